@@ -1,0 +1,82 @@
+"""Evaluation metrics that stream, merge and stay small: `update(batch)`, `merge(other)`, `compute()`."""
+
+from .compose.collection import MetricCollection
+from .compose.ready import binary_metrics, multiclass_metrics, regression_metrics
+from .errors import DataError, FormatError, MergeError, NoIntervalError
+from .metric import Metric, from_bytes, load, merge
+from .metrics.curves import CurveMetric, PrecisionRecallCurve, ROCCurve
+from .metrics.labels import (
+    Accuracy,
+    CohenKappa,
+    ConfusionMatrix,
+    F1Score,
+    FBetaScore,
+    LabelMetric,
+    OutcomeMetric,
+    Precision,
+    Recall,
+    Specificity,
+)
+from .metrics.losses import Mean, MeanLoss
+from .metrics.probabilities import LogLoss, ScoreLoss
+from .metrics.ranking import ROCAUC, AveragePrecision, Gini, RankingMetric
+from .metrics.regression import (
+    ExplainedVariance,
+    MaxError,
+    MeanAbsoluteError,
+    MeanSquaredError,
+    MeanSquaredLogError,
+    MedianAbsoluteError,
+    QuantileAbsoluteError,
+    R2Score,
+    RegressionLoss,
+    RegressionMetric,
+    RootMeanSquaredError,
+)
+
+__all__ = [
+    "ROCAUC",
+    "Accuracy",
+    "AveragePrecision",
+    "CohenKappa",
+    "ConfusionMatrix",
+    "CurveMetric",
+    "DataError",
+    "ExplainedVariance",
+    "F1Score",
+    "FBetaScore",
+    "FormatError",
+    "Gini",
+    "LabelMetric",
+    "LogLoss",
+    "MaxError",
+    "Mean",
+    "MeanAbsoluteError",
+    "MeanLoss",
+    "MeanSquaredError",
+    "MeanSquaredLogError",
+    "MedianAbsoluteError",
+    "MergeError",
+    "Metric",
+    "MetricCollection",
+    "NoIntervalError",
+    "OutcomeMetric",
+    "Precision",
+    "PrecisionRecallCurve",
+    "QuantileAbsoluteError",
+    "R2Score",
+    "ROCCurve",
+    "RankingMetric",
+    "Recall",
+    "RegressionLoss",
+    "RegressionMetric",
+    "RootMeanSquaredError",
+    "ScoreLoss",
+    "Specificity",
+    "binary_metrics",
+    "from_bytes",
+    "load",
+    "merge",
+    "multiclass_metrics",
+    "regression_metrics",
+]

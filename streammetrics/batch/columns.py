@@ -1,0 +1,243 @@
+"""One argument, from any array library, as a column that kernels can read.
+
+A column is a contiguous native NumPy array with NaN for nulls, a `Coded` (text and other objects), or a
+PyTorch tensor of class scores that is better reduced where it is. No framework is imported to tell which.
+"""
+
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..errors import DataError
+from ..kernel import Array
+
+Column = Any
+
+_NATIVE = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
+
+
+@dataclass(slots=True)
+class Coded:
+    """Row `i` holds `names[codes[i]]`. A null is the name `None`; a name need not occur in any row."""
+
+    codes: Array
+    names: Sequence[Any]
+
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> Self:
+        index = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        codes = np.fromiter(map(index.__getitem__, values), np.int64, len(values))
+        return cls(codes, [plain(value) for value in index])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.codes.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.codes.ndim
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Coded":
+        return Coded(np.ascontiguousarray(self.codes[rows]), self.names)
+
+    def reshape(self, *shape: Any) -> "Coded":
+        return Coded(self.codes.reshape(*shape), self.names)
+
+    def map(self, function: Callable[[Any], Any], dtype: Any) -> Array:
+        """`function` of every row, called once a name."""
+        return np.array([function(name) for name in self.names], dtype)[self.codes]
+
+    def trimmed(self) -> "Coded":
+        """The same rows, without the names that none of them holds."""
+        if len(self.names) > self.codes.size:
+            used, codes = np.unique(self.codes, return_inverse=True)
+        else:
+            present = np.zeros(len(self.names), bool)
+            present[self.codes] = True
+            if present.all():
+                return self
+            used, codes = np.flatnonzero(present), (np.cumsum(present) - 1)[self.codes]
+        return Coded(codes, [self.names[code] for code in used.tolist()])
+
+
+def plain(value: Any) -> Any:
+    """A value as a built-in type, with every library's null as `None`."""
+    if type(value) is str:
+        return value
+    if isinstance(value, np.datetime64):
+        value = value.astype("M8[us]")
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if type(value).__name__ == "NAType" or value != value else value
+
+
+def column(values: Any, argument: str) -> Column:
+    """Convert one argument, copying only where its memory cannot be read as it is."""
+    if type(values) is np.ndarray and values.dtype in _NATIVE and values.flags.carray:
+        return values
+    try:
+        return _converter(type(values))(values)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{argument} is not an array of numbers or labels: {error}") from None
+
+
+@functools.cache
+def _converter(kind: type) -> Callable[[Any], Column]:
+    libraries = {base.__module__.partition(".")[0] for base in kind.__mro__}
+    known = {"torch": _from_torch, "pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
+    for library, convert in known.items():
+        if library in libraries:
+            return convert
+    return _from_sequence if issubclass(kind, list | tuple) else _from_numpy
+
+
+def _from_numpy(values: Any) -> Column:
+    array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    kind = array.dtype.kind
+    if kind in "OUST":
+        items = array.ravel().tolist()
+        if items and hasattr(items[0], "__len__") and not isinstance(items[0], str | bytes | tuple):
+            if array.ndim == 0:
+                raise TypeError(f"it is a {type(values).__name__}")
+            return _from_sequence(items)  # a column whose cells are vectors
+        if items and hasattr(items[0], "__next__"):
+            raise TypeError("it is an iterator; pass a list, or call update for each batch")
+        return Coded.of(items).reshape(array.shape)
+    if kind in "cm" or array.dtype.names:
+        raise TypeError(f"its dtype is {array.dtype}")
+    if kind != "M" and array.dtype.newbyteorder("=") not in _NATIVE:  # float16, bfloat16, long double
+        array = array.astype(np.float32 if array.itemsize < 4 else np.float64)
+    return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
+
+
+def _from_sequence(values: Any) -> Column:
+    if values and isinstance(values[0], str):
+        return Coded.of(values)
+    if values and hasattr(values[0], "detach"):
+        values = [to_host(tensor) for tensor in values]
+    array = np.asarray(values)
+    # NumPy would silently spell the numbers in a mixed list as text.
+    return _from_numpy(np.asarray(values, object) if array.dtype.kind in "US" else array)
+
+
+def _from_torch(tensor: Any) -> Column:
+    try:
+        array = tensor.numpy()
+    except (TypeError, RuntimeError):  # it has gradients, is bfloat16, or is on another device
+        tensor = tensor.detach()
+        remote = not tensor.is_cpu or tensor.element_size() < 4
+        if remote and tensor.ndim > 1 and tensor.is_floating_point():
+            return tensor
+        array = to_host(tensor)
+    return column(array, "the tensor")
+
+
+def to_host(values: Column) -> Column:
+    """A column that may have been left on its device, in main memory."""
+    if isinstance(values, np.ndarray | Coded):
+        return values
+    values = values.detach().cpu()
+    if values.is_floating_point() and values.element_size() < 4:
+        values = values.float()
+    return values.contiguous().numpy()
+
+
+def _from_pandas(values: Any) -> Column:
+    if not hasattr(values, "dtype") or isinstance(values.dtype, np.dtype):
+        return _from_numpy(values.to_numpy() if hasattr(values, "to_numpy") else values)
+    import pyarrow
+
+    return _from_arrow(pyarrow.array(values))
+
+
+def _from_polars(values: Any) -> Column:
+    if not hasattr(values, "dtype") or values.dtype.is_float():
+        return _from_numpy(values.to_numpy())
+    return _from_arrow(values.to_arrow())
+
+
+def _from_arrow(values: Any) -> Column:
+    pa = sys.modules["pyarrow"]
+    if isinstance(values, pa.Scalar):
+        return _from_numpy(values.as_py())
+    if hasattr(values, "columns"):
+        return np.column_stack([_from_arrow(part) for part in values.columns])
+    if isinstance(values, pa.ChunkedArray):
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    kind, size = values.type, len(values)
+    if not size:
+        return np.empty(0)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return _from_arrow_lists(values)
+    if pa.types.is_decimal(kind):
+        return _from_arrow(values.cast(pa.float64()))
+    if pa.types.is_timestamp(kind):
+        return _arrow_buffer(values, f"M8[{kind.unit}]", np.datetime64("NaT", kind.unit))
+    if pa.types.is_floating(kind):
+        return _from_numpy(_arrow_buffer(values, f"f{kind.byte_width}", np.nan))
+    if pa.types.is_integer(kind) and not values.null_count:
+        return _arrow_buffer(values, str(kind))
+    if pa.types.is_boolean(kind) and not values.null_count:
+        return _arrow_bits(values, 1)
+    if pa.types.is_null(kind):
+        return np.full(size, np.nan)
+    if not pa.types.is_dictionary(kind):
+        values = values.dictionary_encode()
+    names = [plain(name) for name in values.dictionary.to_pylist()]
+    codes = _arrow_buffer(values.indices.cast(pa.int64()), "int64", len(names))
+    return Coded(codes, [*names, None] if values.null_count else names)
+
+
+def _from_arrow_lists(values: Any) -> Column:
+    """Equal-length lists as a matrix, with a row of NaN for a null list."""
+    present = values.drop_null()
+    lengths = _arrow_buffer(present.value_lengths().cast("int64"), "int64")
+    if not len(present):
+        return np.full(len(values), np.nan)
+    if (lengths != lengths[0]).any():
+        raise ValueError(f"its rows differ in length, from {lengths.min()} to {lengths.max()}")
+    rows = _from_arrow(present.flatten()).reshape(len(present), -1)
+    if not values.null_count:
+        return rows
+    matrix = np.full((len(values), rows.shape[1]), np.nan)
+    matrix[_arrow_bits(values, 0)] = rows.map(lambda name: name, float) if isinstance(rows, Coded) else rows
+    return matrix
+
+
+def _arrow_buffer(values: Any, dtype: str, null: Any = None) -> Array:
+    # Arrow's own to_numpy imports pandas, which takes longer than reading a million rows.
+    data = np.frombuffer(values.buffers()[1] or b"", dtype, values.offset + len(values))[values.offset :]
+    return np.where(_arrow_bits(values, 0), data, null) if values.null_count else data
+
+
+def _arrow_bits(values: Any, buffer: int) -> Array:
+    packed = np.frombuffer(values.buffers()[buffer], np.uint8)[values.offset // 8 :]
+    skip = values.offset % 8
+    return np.unpackbits(packed, count=skip + len(values), bitorder="little")[skip:].view(bool)
+
+
+def take(values: Column, rows: Array | slice) -> Column:
+    """The given rows of a column, or of a tuple of columns."""
+    if values is None:
+        return None
+    if type(values) is tuple:
+        return tuple(take(part, rows) for part in values)
+    if type(rows) is not slice and type(values) is np.ndarray:
+        return values.take(rows, axis=0, mode="clip")  # the rows are in range, and clipping checks least
+    return values[rows]
+
+
+def missing(values: Column) -> Array:
+    """Which entries are NaN or null. A tensor left on its device answers by row."""
+    if isinstance(values, Coded):
+        return values.map(lambda name: name is None, bool)
+    return values != values if isinstance(values, np.ndarray) else to_host(values.isnan().any(1))

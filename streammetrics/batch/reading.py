@@ -1,0 +1,225 @@
+"""From the arguments of `update` to a `Batch`: line the shapes up, then drop the rows that do not count."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import DataError
+from ..kernel import Array
+from .batch import Batch, Facts, Label
+from .columns import Coded, Column, column, missing, to_host
+
+ARGUMENTS = ("y_true", "y_pred", "y_score", "sample_weight", "mask", "group", "time")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """How a metric reads a batch.
+
+    `needs` says what its states take: "numbers" or "labels" from `y_pred`, "scores" from `y_score`,
+    "group" and "time"; and whether a `y_true` with more axes holds "columns" or "tokens".
+    """
+
+    needs: frozenset[str]
+    ignore_index: Label | None = None
+    nan_policy: str = "raise"
+    class_axis: int | None = None
+
+    @property
+    def compares(self) -> bool:
+        """Whether anything is compared with `y_true`."""
+        return not self.needs.isdisjoint(("numbers", "labels", "scores"))
+
+    def read(self, facts: Facts, *arguments: Any) -> Batch:
+        """A batch from the values of `ARGUMENTS`, in that order."""
+        given = {name: value for name, value in zip(ARGUMENTS, arguments, strict=True) if value is not None}
+        given = self._wanted(given)
+        columns: dict[str, Any] = {
+            name: _keys(value) if name == "group" else column(value, name) for name, value in given.items()
+        }
+        hidden = [np.ma.getmaskarray(v) for v in given.values() if type(v).__name__.startswith("Masked")]
+        shape = columns["y_true"].shape
+        if 0 in shape and all(0 in columns[name].shape for name in given if name != "group"):
+            return Batch(facts, np.empty(0), None, None)
+        rows = self._rows(shape, columns)
+        for name, values in columns.items():
+            if name == "group":
+                columns[name] = _key_columns(values, rows)
+            else:
+                columns[name] = self._align(name, values, shape, rows)
+        second = columns["y_pred"] if "y_pred" in columns else columns.get("y_score", columns["y_true"])
+        scores = columns.get("y_score", second)
+        if second is scores and {"labels", "scores"} <= self.needs and second.ndim == columns["y_true"].ndim:
+            raise DataError(
+                "one argument would be read both as predicted labels and as scores; give the label metrics "
+                "threshold=, or pass both y_pred and y_score="
+            )
+        batch = Batch(facts, columns["y_true"], second, scores)
+        batch.sample_weight, batch.group, batch.time = map(columns.get, ("sample_weight", "group", "time"))
+        return self._drop(batch, columns.get("mask"), hidden)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether two 1-D columns of equal length make a batch as they are."""
+        return (
+            self.compares
+            and self.ignore_index is None
+            and self.nan_policy == "raise"
+            and self.needs.isdisjoint(("group", "time"))
+            and not {"labels", "scores"} <= self.needs
+        )
+
+    def _wanted(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The arguments that this metric reads, with a batch given as one object taken apart."""
+        for name, wrapper in (("group", "Grouped"), ("time", "Windowed")):
+            if name in given and name not in self.needs:
+                raise DataError(f"{name}= was given to a metric that would ignore it; wrap it in {wrapper}")
+        if "y_pred" not in given and "y_score" not in given:
+            given = self._unpacked(given.pop("y_true", None)) | given
+        elif not self.compares:
+            raise DataError("this metric takes one column of values; pass weights as sample_weight=")
+        if "y_pred" in given and "y_score" in given:
+            if "scores" not in self.needs:
+                del given["y_score"]
+            elif self.needs.isdisjoint(("numbers", "labels")):
+                del given["y_pred"]
+        if self.compares and "y_pred" not in given and "y_score" not in given:
+            raise DataError(
+                "the batch has no predictions: call update(y_true, y_pred), or pass a (y_true, y_pred) "
+                "tuple or a table with columns y_true and y_pred or y_score"
+            )
+        for name in ("y_true", *self.needs.intersection(("group", "time"))):
+            if given.get(name) is None:
+                raise DataError(f"the batch has no {name}; pass it as an argument or a column of that name")
+        return given
+
+    def _unpacked(self, whole: Any) -> dict[str, Any]:
+        if self.compares and isinstance(whole, tuple) and len(whole) == 2:
+            return {"y_true": whole[0], "y_pred": whole[1]}
+        names = whole if isinstance(whole, Mapping) else column_names(whole)
+        if names is None:
+            return {"y_true": whole}
+        unread = {"group", "time"} - self.needs | (set() if self.compares else {"y_pred", "y_score"})
+        return {n: whole[n] for n in ARGUMENTS if n in names and n not in unread and whole[n] is not None}
+
+    def _rows(self, shape: tuple[int, ...], columns: dict[str, Column]) -> tuple[int, ...]:
+        """The leading axes of `y_true` that index rows."""
+        if len(shape) < 2 or shape[1:] == (1,):
+            return shape[:1]
+        if "columns" in self.needs:
+            if len(shape) > 2 or "tokens" in self.needs:
+                raise DataError(f"y_true has shape {shape}; reshape it to (rows,) or (rows, outputs)")
+            return shape[:1]
+        scores = columns.get("y_score", columns.get("y_pred"))
+        if "scores" in self.needs and scores is not None and len(shape) == 2 and scores.shape == shape:
+            raise DataError(
+                f"y_true and its scores both have shape {shape}: an indicator matrix needs multilabel=True, "
+                "one-hot rows need y_true.argmax(1), and one score a token or pixel needs both flattened"
+            )
+        return shape
+
+    def _align(self, name: str, values: Column, shape: tuple[int, ...], rows: tuple[int, ...]) -> Column:
+        """A column with one leading axis of rows, and a second only for outputs or classes."""
+        have, size = tuple(values.shape), int(np.prod(rows))
+        if "columns" in self.needs and name.startswith("y_") and shape[1:] not in ((), (1,)):
+            if have == shape:
+                return to_host(values)
+            raise DataError(f"{name} has shape {have}, but y_true has shape {shape}")
+        if have in (rows, (*rows, 1)) or (size == 1 and have == ()):
+            return to_host(values).reshape(size)
+        if name in ("y_pred", "y_score") and "tokens" in self.needs and len(have) > 1 - (not rows):
+            if len(have) > 2 and self.class_axis is None and len(have) == len(shape) + 1:
+                raise DataError(f"{name} has shape {have}; pass class_axis= to say which axis holds classes")
+            axis = -1 if self.class_axis is None or len(have) == 1 else self.class_axis
+            if -len(have) <= axis < len(have) and tuple(np.delete(have, axis)) in (rows, shape):
+                return _classes_last(values, axis, size)
+        raise DataError(f"{name} has shape {have}, but y_true has shape {shape}; nothing is broadcast")
+
+    def _drop(self, batch: Batch, mask: Column, hidden: list[Array]) -> Batch:
+        for entries in hidden:
+            batch = batch.without(_by_row(entries, batch.offered)[batch.origin()])
+        if mask is not None:
+            batch = batch.without(~_flags(mask)[batch.origin()])
+        if self.ignore_index is not None:
+            truth, ignored = batch.y_true, self.ignore_index
+            hits = (
+                truth.map(lambda name: name == ignored, bool)
+                if isinstance(truth, Coded)
+                else truth == ignored
+            )
+            batch = batch.without(_by_row(hits, batch.size))
+        if self.nan_policy == "omit" and batch.size:
+            columns = (batch.y_true, batch.y_pred, batch.y_score, batch.sample_weight, batch.time)
+            gaps = np.any([_by_row(missing(c), batch.size) for c in columns if c is not None], axis=0)
+            batch = batch.without(gaps)
+            batch.omitted = int(gaps.sum())
+        return batch if batch.sample_weight is None else batch.weighed()
+
+
+def plain_batch(facts: Facts, y_true: Any, y_pred: Any) -> Batch | None:
+    """The commonest batch, two 1-D arrays of one length, without the cost of `Reading.read`."""
+    if type(y_true) is type(y_pred) and type(y_true).__name__ in ("ndarray", "Tensor", "list", "Series"):
+        y_true, y_pred = column(y_true, "y_true"), column(y_pred, "y_pred")
+        if y_true.ndim == y_pred.ndim == 1 and len(y_true) == len(y_pred) > 0:
+            return Batch(facts, y_true, y_pred, y_pred)
+    return None
+
+
+def column_names(table: Any) -> list[Any] | None:
+    """The names in a DataFrame, an Arrow table or a record array; None for anything else."""
+    for owner, attribute in (
+        (table, "column_names"),
+        (table, "columns"),
+        (getattr(table, "dtype", 0), "names"),
+    ):
+        if (names := getattr(owner, attribute, None)) is not None:
+            return list(names)
+    return None
+
+
+def _keys(group: Any) -> tuple[Column, ...]:
+    if (names := column_names(group)) is not None:
+        group = tuple(group[name] for name in names)
+    return tuple(to_host(column(part, "group")) for part in (group if type(group) is tuple else (group,)))
+
+
+def _key_columns(parts: tuple[Column, ...], rows: tuple[int, ...]) -> tuple[Column, ...]:
+    size = int(np.prod(rows))
+    if len(parts) == 1 and len(rows) == 1 and parts[0].ndim == 2:  # one tuple of keys a row
+        parts = tuple(
+            column(parts[0][:, j], "group") if type(parts[0]) is np.ndarray else parts[0][:, j]
+            for j in range(parts[0].shape[1])
+        )
+    for part in parts or (np.empty(0),):
+        if part.shape not in (rows, (*rows, 1)) and (size, part.shape) != (1, ()):
+            raise DataError(
+                f"group has shape {part.shape}, but the rows have shape {rows}; pass one key a row, or a "
+                "tuple of such columns"
+            )
+    return tuple(part.reshape(size) for part in parts)
+
+
+def _classes_last(scores: Column, axis: int, rows: int) -> Column:
+    if isinstance(scores, Coded):
+        return Coded(_classes_last(scores.codes, axis, rows), scores.names)
+    if isinstance(scores, np.ndarray):
+        scores = np.ascontiguousarray(np.moveaxis(scores, axis, -1)).reshape(rows, -1)
+    else:
+        scores = scores.movedim(axis, -1).reshape(rows, -1)
+    return to_host(scores).reshape(rows) if scores.shape[1] == 1 else scores
+
+
+def _by_row(entries: Array, rows: int) -> Any:
+    return entries.reshape(rows) if entries.size == rows else entries.reshape(rows, -1).any(axis=1)
+
+
+def _flags(mask: Column) -> Array:
+    """Booleans, or the zeros and ones of an attention mask."""
+    if isinstance(mask, Coded):
+        mask = mask.map(lambda name: name if name in (0, 1) else 2, np.uint8)
+    flags = mask.astype(bool, copy=False)
+    if flags is not mask and (flags != mask).any():
+        raise DataError(f"mask is neither true nor false at row {np.argmax(flags != mask)}")
+    return flags

@@ -1,0 +1,442 @@
+"""`Metric`: updating, merging, computing and saving, written once for every formula and state."""
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
+
+import numpy as np
+
+from . import storage
+from .batch import Batch, Facts, Label, Reading, agree
+from .batch.reading import plain_batch
+from .errors import FormatError, MergeError, NoIntervalError
+from .states.state import State
+
+Record = dict[str, Any]
+M = TypeVar("M", bound="Metric")
+
+_CLASSES: dict[str, type["Metric"]] = {}
+_SCALARS = frozenset((float, int, bool, str))
+_HELD_ROWS = 1024
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
+class _Declared:
+    """Turns a subclass's annotated attributes into keyword parameters. Those declared here are not."""
+
+    _live: State
+    _facts: Facts
+    _omitted: int
+    _held: list[Any]
+
+    def __init_subclass__(cls) -> None:
+        if "__init__" in vars(cls):
+            raise TypeError(
+                f"{cls.__name__} must declare its settings as annotated attributes, not in __init__"
+            )
+        if inspect.get_annotations(cls):
+            dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False, match_args=False)
+
+
+class Metric(_Declared):
+    """A formula over a state that accumulates batches and merges with its like.
+
+    Rows whose `y_true` equals `ignore_index` are dropped. Rows with NaN or nulls are an error, or with
+    `nan_policy="omit"` are dropped and counted in `omitted`.
+    """
+
+    ignore_index: Label | None = None
+    nan_policy: Literal["raise", "omit"] = "raise"
+
+    name: ClassVar[str]
+    """The class name in snake case: its key in a collection and on the command line."""
+    _defined_when_empty: ClassVar[bool] = False
+    _no_interval: ClassVar[str] = "its state does not hold what one would need"
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" not in vars(cls):
+            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
+        _CLASSES[_saved_name(cls)] = cls
+
+    def __post_init__(self) -> None:
+        vars(self).update({name: _frozen(value) for name, value in self.settings.items()})
+        self._check()
+        reading = Reading(self._needs(), self.ignore_index, self.nan_policy, self._class_axis())
+        self._reading, self._plain = reading, reading.is_plain
+        self.reset()
+
+    # What a family of metrics defines.
+
+    def _check(self) -> None:
+        """Refuse bad settings."""
+        self._choose("nan_policy", "raise", "omit")
+
+    def _needs(self) -> frozenset[str]:
+        """See `Reading.needs`."""
+        raise TypeError(f"{type(self).__name__} is a base class; subclass it, or use one of its subclasses")
+
+    def _given_facts(self) -> Facts:
+        """The facts about every batch that follow from the settings."""
+        return {}
+
+    def _class_axis(self) -> int | None:
+        return None
+
+    def _new_state(self) -> State:
+        raise NotImplementedError
+
+    def _compute(self, summary: Any) -> Any:
+        raise NotImplementedError
+
+    def _bounds(self, summary: Any) -> tuple[Any, Any] | None:
+        """None while the value is exact."""
+        return None
+
+    def _interval(self, summary: Any, confidence: float) -> tuple[Any, Any]:
+        raise self._refusal()
+
+    def _parts(self, summary: Any, value: Any) -> Iterable[tuple[str, Any, Any]]:
+        """A result as (suffix to the metric's name, label, number)."""
+        return [("", j, x) for j, x in enumerate(value)] if np.ndim(value) else [("", None, value)]
+
+    # Accumulating.
+
+    def update(
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        *,
+        y_score: Any = None,
+        sample_weight: Any = None,
+        mask: Any = None,
+        group: Any = None,
+        time: Any = None,
+    ) -> Self:
+        """Count a batch, whole or not at all.
+
+        The batch may also be one object: a `(y_true, y_pred)` tuple, or a dict, DataFrame or Arrow batch
+        whose columns are named like the arguments. Rows where `mask` is false are not read.
+        """
+        state = self._live
+        if self._plain and y_score is sample_weight is mask is group is time is None and y_pred is not None:
+            if type(y_true) in _SCALARS and type(y_pred) in _SCALARS:
+                # Single rows wait, to be counted together, if they are sure not to be refused then.
+                if state.admits(y_true, y_pred, self._facts):
+                    held = self._held
+                    held += y_true, y_pred
+                    if len(held) > 2 * _HELD_ROWS:
+                        self._release()
+                    return self
+            elif batch := plain_batch(self._facts, y_true, y_pred):
+                state.commit(state.stage(batch))
+                if batch.learned:
+                    self._facts.update(batch.learned)
+                return self
+        self._count(
+            self._reading.read(self._facts, y_true, y_pred, y_score, sample_weight, mask, group, time)
+        )
+        return self
+
+    def _count(self, batch: Batch) -> None:
+        if batch.size:
+            self._live.commit(self._live.stage(batch))
+            self._facts.update(batch.learned)
+        if batch.omitted:
+            self._omitted += batch.omitted
+
+    def _release(self) -> None:
+        held, self._held = self._held, []
+        self.update(held[::2], held[1::2])
+
+    @property
+    def _state(self) -> State:
+        if self._held:
+            self._release()
+        return self._live
+
+    def step(self, y_true: Any, y_pred: Any = None, **arguments: Any) -> Any:
+        """`update`, and return the value of this batch alone."""
+        own = self._over(self._live.empty()).update(y_true, y_pred, **arguments)
+        value = own.compute()
+        self._absorb(own)
+        return value
+
+    def merge(self, other: Self) -> Self:
+        """Add another metric's rows, in place. `other` is unchanged and shares nothing with this one."""
+        self._match(other)
+        for name, value in other._facts.items():
+            agree(self._facts, name, value, MergeError)
+        self._absorb(other.copy() if other is self else other)
+        return self
+
+    def _absorb(self, other: "Metric") -> None:
+        self._live.merge(other._state)
+        self._facts.update(other._facts)
+        self._omitted += other._omitted
+
+    def _match(self, other: object, where: str = "") -> None:
+        if type(other) is not type(self) or not isinstance(other, Metric):
+            raise MergeError(f"cannot combine {type(self).__name__} with {type(other).__name__}{where}")
+        for name, own in self.settings.items():
+            theirs = getattr(other, name)
+            if isinstance(own, Metric):
+                own._match(theirs, where)
+            elif isinstance(own, Mapping) and list(own) == list(theirs):
+                for key, member in own.items():
+                    member._match(theirs[key], f" in {key!r}")
+            elif own != theirs and not (own != own and theirs != theirs):
+                own, theirs = (list(v) if isinstance(v, Mapping) else v for v in (own, theirs))
+                raise MergeError(f"{name} differs{where}: {own!r:.200} here, {theirs!r:.200} in the other")
+
+    def reset(self) -> Self:
+        """Forget every row."""
+        return self._hold(self._new_state(), self._given_facts(), 0)
+
+    def _hold(self, state: State, facts: Facts, omitted: int) -> Self:
+        vars(self).update(_live=state, _facts=facts, _omitted=omitted, _held=[])
+        return self
+
+    def _over(self, state: State, facts: Facts | None = None, omitted: int = 0) -> Self:
+        """This formula over another state."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin._hold(state, dict(self._facts if facts is None else facts), omitted)
+
+    def empty(self) -> Self:
+        """A metric with the same settings and no rows."""
+        return self._over(self._live.empty(), self._given_facts())
+
+    def copy(self) -> Self:
+        """An independent metric with the same settings and rows."""
+        return self._over(self._state.copy(), omitted=self._omitted)
+
+    # Reading.
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments that would build this metric again."""
+        return {name: getattr(self, name) for name in _setting_names(type(self))}  # type: ignore[arg-type]
+
+    @property
+    def count(self) -> int:
+        """Rows that counted: not masked, ignored, omitted or of zero weight."""
+        return self._state.count
+
+    @property
+    def omitted(self) -> int:
+        """Rows that `nan_policy="omit"` dropped."""
+        return self._omitted
+
+    @np.errstate(all="ignore")
+    def compute(self) -> Any:
+        """The value so far: nan where it is undefined, or before any row. Changes nothing."""
+        return self._value_of(self._state.summary())
+
+    @np.errstate(all="ignore")
+    def bounds(self) -> tuple[Any, Any]:
+        """`(low, high)`, each shaped like the value, certain to hold the exact answer."""
+        return self._bounds_of(self._state.summary())
+
+    @np.errstate(all="ignore")
+    def interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
+        """`(low, high)`, each shaped like the value: a confidence interval, taking rows as independent."""
+        return self._interval_of(self._state.summary(), _level(confidence))
+
+    @np.errstate(all="ignore")
+    def records(self, confidence: float | None = None) -> list[Record]:
+        """The results as flat dicts: window, group, metric, label, value, low, high and count.
+
+        `low` and `high` are the `bounds()`. Given a `confidence`, `interval_low` and `interval_high` are
+        the `interval()`, or nan for a metric that has none.
+        """
+        level = None if confidence is None else _level(confidence)
+        return list(self._records(self._state.summary(), self._title, level))
+
+    @property
+    def _title(self) -> str:
+        """What `records` calls this metric when it stands alone."""
+        return self.name
+
+    def _value_of(self, summary: Any) -> Any:
+        return self._compute(summary) if summary.count or self._defined_when_empty else math.nan
+
+    def _bounds_of(self, summary: Any) -> tuple[Any, Any]:
+        return (summary.count and self._bounds(summary)) or (self._value_of(summary),) * 2
+
+    def _interval_of(self, summary: Any, confidence: float) -> tuple[Any, Any]:
+        return self._interval(summary, confidence) if summary.count else (self._value_of(summary),) * 2
+
+    def _rows(self, summary: Any, confidence: float | None) -> Iterable[tuple[Any, ...]]:
+        """Each of the value's `_parts`, followed by its bounds and its interval."""
+        parts = list(self._parts(summary, self._value_of(summary)))
+        bounds = self._bounds(summary) if summary.count else None
+        ends = [self._parts(summary, end) for end in bounds] if bounds else [parts, parts]
+        spread: list[Any] = [[("", None, math.nan)] * len(parts)] * 2
+        if confidence is not None:
+            with contextlib.suppress(NoIntervalError):
+                spread = [self._parts(summary, end) for end in self._interval_of(summary, confidence)]
+        return [(*part, *(end[2] for end in rest)) for part, *rest in zip(parts, *ends, *spread, strict=True)]
+
+    def _records(self, summary: Any, name: str, confidence: float | None) -> Iterator[Record]:
+        for suffix, label, value, low, high, *spread in self._rows(summary, confidence):
+            record = {"window": None, "group": None, "metric": name + suffix, "label": label}
+            record.update(value=float(value), low=float(low), high=float(high), count=summary.count)
+            if confidence is not None:
+                record.update(interval_low=float(spread[0]), interval_high=float(spread[1]))
+            yield record
+
+    def _refusal(self, reason: str | None = None) -> NoIntervalError:
+        return NoIntervalError(
+            f"{type(self).__name__} has no confidence interval: {reason or self._no_interval}"
+        )
+
+    def _choose(self, name: str, *choices: Any) -> None:
+        if (value := getattr(self, name)) not in choices:
+            raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+    def _limit(self, name: str, low: float, high: float, kind: Any = int | float) -> None:
+        """Refuse a setting outside `low` to `high`, unless it is None by default."""
+        value = getattr(self, name)
+        if value is None and getattr(type(self), name, 0) is None:
+            return
+        if not (isinstance(value, kind) and low <= value <= high):
+            what = "a whole number" if kind is int else "a number"
+            raise ValueError(f"{name} must be {what} from {low} to {high}, not {value!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name[0] != "_" and "_live" in vars(self) and name in self.settings:
+            raise AttributeError(f"{name} is fixed once a metric is built; build another")
+        object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        cls = type(self)
+        changed = (f"{k}={v!r}" for k, v in self.settings.items() if repr(v) != repr(getattr(cls, k, ...)))
+        return f"{cls.__name__}({', '.join(changed)})"
+
+    # Saving.
+
+    def _contents(self) -> dict[str, Any]:
+        return {"state": self._state.dump(), "facts": self._facts, "omitted": self._omitted}
+
+    def _fill(self, saved: dict[str, Any]) -> Self:
+        state = self._new_state()
+        state.restore(saved["state"])
+        return self._hold(state, dict(saved["facts"]), int(saved["omitted"]))
+
+    def to_bytes(self) -> bytes:
+        """The settings and the state, versioned and checksummed, with no pickle inside."""
+        return storage.encode(to_tree(self))
+
+    def save(self, path: storage.StrPath) -> None:
+        """Write `to_bytes()` to a file, atomically."""
+        storage.write(path, self.to_bytes())
+
+    def state_dict(self) -> dict[str, bytes]:
+        """The state in a form that `torch.load(weights_only=True)` accepts."""
+        return {"streammetrics": self.to_bytes()}
+
+    def load_state_dict(self, state_dict: Mapping[str, bytes]) -> Self:
+        """Replace the state with a saved one of the same settings."""
+        if "streammetrics" not in state_dict:
+            raise FormatError("this dict did not come from a metric's state_dict()")
+        saved = from_bytes(state_dict["streammetrics"])
+        self._match(saved)
+        return self._hold(saved._live, saved._facts, saved._omitted)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (type(self), self.settings, storage.encode(self._contents()))
+
+
+def _unpickle(cls: type[M], settings: dict[str, Any], contents: bytes) -> M:
+    return cls(**settings)._fill(storage.decode(contents))
+
+
+@functools.cache
+def _setting_names(cls: Any) -> list[str]:
+    """A class's own settings first, then those that it inherits."""
+    names = {field.name for field in dataclasses.fields(cls)}
+    declared = (name for base in cls.__mro__ for name in inspect.get_annotations(base))
+    return [name for name in dict.fromkeys(declared) if name in names]
+
+
+def _level(confidence: float) -> float:
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}")
+    return confidence
+
+
+def _frozen(setting: Any) -> Any:
+    """A setting as immutable built-in values, so that equal settings compare and save alike."""
+    if isinstance(setting, Iterable) and not isinstance(setting, str | Mapping | Metric):
+        items = setting.tolist() if hasattr(setting, "tolist") else list(setting)
+        return tuple(map(_frozen, items)) if isinstance(items, list) else items
+    return setting.item() if isinstance(setting, np.generic) else setting
+
+
+def _saved_name(cls: type) -> str:
+    """Our classes go by name alone, so that they can move between files."""
+    return (
+        cls.__name__
+        if cls.__module__.startswith("streammetrics.")
+        else f"{cls.__module__}.{cls.__qualname__}"
+    )
+
+
+def _describe(value: Any) -> Any:
+    if isinstance(value, Metric):
+        return {
+            "class": _saved_name(type(value)),
+            "settings": {k: _describe(v) for k, v in value.settings.items()},
+        }
+    return {"members": [[k, _describe(v)] for k, v in value.items()]} if isinstance(value, Mapping) else value
+
+
+def _build(tree: Any) -> Any:
+    if not isinstance(tree, dict):
+        return tree
+    if "members" in tree:
+        return {name: _build(member) for name, member in tree["members"]}
+    if tree["class"] not in _CLASSES:
+        raise FormatError(f"the saved metric is a {tree['class']}; import the module that defines it first")
+    return _CLASSES[tree["class"]](**{name: _build(value) for name, value in tree["settings"].items()})
+
+
+def to_tree(metric: Metric) -> dict[str, Any]:
+    """A metric as plain values. A program may add keys of its own before encoding them."""
+    return {"metric": _describe(metric), **metric._contents()}
+
+
+def from_tree(tree: Any) -> Metric:
+    try:
+        return _build(tree["metric"])._fill(tree)
+    except FormatError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise FormatError(f"the saved metric is malformed: {error!r}") from None
+
+
+def from_bytes(data: bytes) -> Metric:
+    """The metric that `to_bytes` saved. No code in the data is ever run."""
+    return from_tree(storage.decode(data))
+
+
+def load(path: storage.StrPath) -> Metric:
+    """The metric that `save`, or the command line, wrote to a file."""
+    try:
+        return from_bytes(storage.read(path))
+    except FormatError as error:
+        raise FormatError(f"{path}: {error}") from None
+
+
+def merge(metrics: Iterable[M]) -> M:
+    """A new metric holding the rows of all these, which are unchanged."""
+    shards = iter(metrics)
+    if (first := next(shards, None)) is None:
+        raise MergeError("there are no metrics to merge")
+    return functools.reduce(lambda total, shard: total.merge(shard), shards, first.copy())

@@ -1,0 +1,67 @@
+"""The settings that every classification metric has, and shapes of result that several share."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..batch import Label
+from ..metric import Metric
+
+
+class ClassifierMetric(Metric):
+    """A metric whose `y_true` holds labels.
+
+    Column `j` of `(n, K)` scores means `labels[j]`, or `j`. One score a row belongs to `pos_label`, which
+    defaults to 1. Scores with more than two axes need `class_axis`.
+    """
+
+    labels: Sequence[Label] | None = None
+    pos_label: Label | None = None
+    from_logits: bool = False
+    class_axis: int | None = None
+
+    def _check(self) -> None:
+        super()._check()
+        self._limit("class_axis", -8, 8, int)
+        if self.pos_label is not None:
+            self.pos_label = _label(self.pos_label, "pos_label")
+        if self.labels is not None:
+            if not isinstance(self.labels, tuple) or not self.labels:
+                raise ValueError(f"labels must be a list of one label or more, not {self.labels!r}")
+            self.labels = tuple(_label(label, "labels") for label in self.labels)
+            if len(set(self.labels)) < len(self.labels) or len(set(map(type, self.labels))) > 1:
+                raise ValueError(
+                    f"labels must be distinct, and all text or all numbers: {self.labels!r:.200}"
+                )
+
+    def _class_axis(self) -> int | None:
+        return self.class_axis
+
+    @property
+    def _labels(self) -> tuple[Label, ...] | None:
+        return None if self.labels is None else tuple(self.labels)
+
+    @property
+    def _positive(self) -> Label:
+        return 1 if self.pos_label is None else self.pos_label
+
+
+def _label(value: Any, setting: str) -> Label:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int | float) and abs(value) < 2**63 and value == int(value):
+        return int(value)
+    raise ValueError(f"{setting} holds {value!r}, which is not text, a boolean or a whole number")
+
+
+def result(values: Any) -> Any:
+    """A Python float for a scalar; an array as it is."""
+    return values if np.ndim(values) else float(values)
+
+
+def by_label(labels: Iterable[Any], value: Any) -> list[tuple[str, Any, Any]]:
+    """The parts of a scalar, or of an array with one entry a label."""
+    return (
+        [("", *pair) for pair in zip(labels, value, strict=True)] if np.ndim(value) else [("", None, value)]
+    )

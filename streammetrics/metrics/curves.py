@@ -1,0 +1,144 @@
+"""Curves over every threshold, from sorted score buckets."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..batch.scores import sigmoid
+from ..kernel import Array, FloatArray
+from ..states.buckets import Ranking, Rankings, Sweep
+from ..states.digest import HIGH, LOW
+from .ranking import BucketMetric
+
+_NO_POINTS = Sweep(np.zeros(0), np.zeros(0), np.zeros(0))
+
+
+class ROC(NamedTuple):
+    fpr: FloatArray
+    tpr: FloatArray
+    thresholds: FloatArray
+
+
+class PrecisionRecall(NamedTuple):
+    precision: FloatArray
+    recall: FloatArray
+    thresholds: FloatArray
+
+
+class CurveMetric(BucketMetric):
+    """A named tuple of arrays that ends in `thresholds`; for several classes, a dict of them by label.
+
+    `bounds()` gives two curves with the same thresholds, between which the exact points lie.
+    """
+
+    _defined_when_empty: ClassVar[bool] = True
+
+    def _points(self, sweep: Sweep) -> Sweep:
+        """The thresholds to report."""
+        return sweep
+
+    def _curve(self, points: Sweep, positives: float, negatives: float) -> Any:
+        raise NotImplementedError
+
+    def _traced(self, ranking: Ranking, at: tuple[int, int] | None = None) -> Any:
+        sweep = ranking.sweep
+        thresholds, tp, fp = self._points(sweep)
+        if at:
+            tp, fp = (
+                ranking.positives.weight_from(thresholds, at[0]),
+                ranking.negatives.weight_from(thresholds, at[1]),
+            )
+        if self.from_logits:
+            thresholds = np.where(thresholds == np.inf, np.inf, sigmoid(thresholds))
+        return self._curve(Sweep(thresholds, tp, fp), sweep.tp[-1], sweep.fp[-1])
+
+    def _keyed(self, curves: dict[Any, Any], rankings: Rankings) -> Any:
+        return curves if len(rankings.classes) > 1 else curves[self._positive]
+
+    def _compute(self, rankings: Rankings) -> Any:
+        if not rankings.count:
+            return self._curve(_NO_POINTS, np.nan, np.nan)
+        return self._keyed({label: self._traced(r) for label, r in self._classes(rankings).items()}, rankings)
+
+    def _bounds(self, rankings: Rankings) -> tuple[Any, Any] | None:
+        if all(ranking.exact for ranking in rankings.classes):
+            return None
+        lows, highs = {}, {}
+        for label, ranking in self._classes(rankings).items():
+            worst, best = self._traced(ranking, (LOW, HIGH)), self._traced(ranking, (HIGH, LOW))
+            low, high = list(map(np.fmin, worst, best)), list(map(np.fmax, worst, best))
+            pad = 1e-12 * max(1.0, *(np.nan_to_num(part).max(initial=0) for part in high[:-1]))
+            lows[label] = type(best)(*(part - pad for part in low[:-1]), best.thresholds)
+            highs[label] = type(best)(*(part + pad for part in high[:-1]), best.thresholds)
+        return self._keyed(lows, rankings), self._keyed(highs, rankings)
+
+    def _parts(self, rankings: Rankings, value: Any) -> Iterable[tuple[str, Any, Any]]:
+        if not isinstance(value, dict):
+            return _point_parts(value)
+        return (
+            (name, (label, at), x) for label, curve in value.items() for name, at, x in _point_parts(curve)
+        )
+
+
+def _point_parts(curve: Any) -> Iterator[tuple[str, Any, Any]]:
+    for name in curve._fields[:-1]:
+        for threshold, value in zip(curve.thresholds.tolist(), getattr(curve, name).tolist(), strict=False):
+            yield f".{name}", threshold, value
+
+
+def _chosen(sweep: Sweep, inner: Array) -> Sweep:
+    """The first point, the last, and those between them that `inner` marks."""
+    keep = np.concatenate([[True], inner, [True]])[: len(sweep.tp)]
+    return Sweep(*(part[keep] for part in sweep))
+
+
+def _from_infinity(sweep: Sweep) -> Sweep:
+    return Sweep(*map(np.append, (np.inf, 0.0, 0.0), sweep))
+
+
+def _where_tp_changes(sweep: Sweep) -> Sweep:
+    return _chosen(sweep, sweep.tp[2:] != sweep.tp[:-2])
+
+
+class ROCCurve(CurveMetric):
+    """False and true positive rates at each threshold, from infinity down.
+
+    `drop_intermediate` leaves out points on a straight line between their neighbours.
+
+    >>> ROCCurve().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).compute().tpr
+    array([0. , 0.5, 0.5, 1. , 1. ])
+    """
+
+    drop_intermediate: bool = True
+
+    def _points(self, sweep: Sweep) -> Sweep:
+        if self.drop_intermediate:
+            # Rounding in sums of weights, which depends on their order, must not decide what is a corner.
+            bends = [abs(np.diff(part, 2)) > 1e-13 * part[2:] for part in (sweep.tp, sweep.fp)]
+            sweep = _chosen(sweep, bends[0] | bends[1])
+        return _from_infinity(sweep)
+
+    def _curve(self, points: Sweep, positives: float, negatives: float) -> ROC:
+        return ROC(points.fp / negatives, points.tp / positives, points.thresholds)
+
+
+class PrecisionRecallCurve(CurveMetric):
+    """Precision and recall at each threshold, from the lowest up, ending in precision 1 and recall 0.
+
+    `drop_intermediate` leaves out points inside a run of equal recall.
+
+    >>> PrecisionRecallCurve().update([0, 1, 1], [0.1, 0.35, 0.8]).compute().recall
+    array([1. , 1. , 0.5, 0. ])
+    """
+
+    drop_intermediate: bool = False
+
+    def _points(self, sweep: Sweep) -> Sweep:
+        return _where_tp_changes(sweep) if self.drop_intermediate else sweep
+
+    def _curve(self, points: Sweep, positives: float, negatives: float) -> PrecisionRecall:
+        thresholds, tp, fp = (part[::-1] for part in points)
+        return PrecisionRecall(
+            np.append(tp / (tp + fp), 1.0), np.append(tp / positives, 0.0), thresholds.copy()
+        )

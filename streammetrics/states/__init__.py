@@ -1,0 +1,1 @@
+"""The accumulators that metrics are formulas over."""

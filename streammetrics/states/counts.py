@@ -1,0 +1,109 @@
+"""Confusion counts as formulas read them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..kernel import Array, FloatArray, kernel
+
+
+class Outcomes(NamedTuple):
+    """Each class against the rest, as weights. The last axis runs over classes."""
+
+    tp: FloatArray
+    fp: FloatArray
+    fn: FloatArray
+    tn: FloatArray
+
+
+@dataclass
+class Counts:
+    """The cells that occur: `weight[..., i]` of label `labels[true[i]]` was predicted `labels[pred[i]]`.
+
+    `weight` has a leading axis while an interval is being resampled, so formulas work along the last.
+    """
+
+    labels: list[Any]
+    true: Array
+    pred: Array
+    weight: FloatArray
+    squared_weight: FloatArray
+    count: int
+    weighted: bool
+
+    @classmethod
+    def of(cls, cells: Array, names: list[Any], *rest: Any) -> Self:
+        """From pairs of labels, or of positions in `names`. Labels come out sorted."""
+        codes, places = _ranked(cells.ravel())
+        labels = codes.tolist()
+        if names:
+            order = sorted(range(len(labels)), key=lambda i: names[labels[i]])
+            labels, places = [names[labels[i]] for i in order], np.argsort(order)[places]
+        return cls(labels, places[::2].copy(), places[1::2].copy(), *rest)
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        table = _outcomes(self.true, self.pred, np.atleast_2d(self.weight), len(self.labels))
+        return Outcomes(*(table if self.weight.ndim > 1 else table[:, 0]))
+
+    def positions(self, labels: Any) -> Array:
+        """Where each of `labels` stands in `self.labels`; one past the end if it never occurred."""
+        index = {label: j for j, label in enumerate(self.labels)}
+        return np.array([index.get(label, len(index)) for label in labels], np.int64)
+
+    def outcomes_of(self, labels: Any) -> Outcomes:
+        """The outcomes of the given labels, in their order, whether or not they occurred."""
+        if labels is self.labels:
+            return self.outcomes
+        at = self.positions(labels)
+        if at.max(initial=-1) < len(self.labels):
+            return Outcomes(*(part[..., at] for part in self.outcomes))
+        total = self.weight.sum(-1, keepdims=True)
+        absent = (0 * total, 0 * total, 0 * total, total)
+        return Outcomes(*(np.append(p, q, -1)[..., at] for p, q in zip(self.outcomes, absent, strict=True)))
+
+    def among(self, labels: Any) -> "Counts":
+        """Only the cells whose two labels are both among `labels`, in that order."""
+        if labels is self.labels:
+            return self
+        place = np.full(len(self.labels) + 1, -1)
+        place[self.positions(labels)] = np.arange(len(labels))
+        true, pred = place[self.true], place[self.pred]
+        kept = (true >= 0) & (pred >= 0)
+        weight = np.compress(kept, self.weight, -1)
+        return Counts(
+            list(labels), true[kept], pred[kept], weight, self.squared_weight[kept], self.count, self.weighted
+        )
+
+
+def _ranked(codes: Array) -> tuple[Array, Array]:
+    """`np.unique` with its inverse, without sorting where the codes are small."""
+    if len(codes) and codes.min() >= 0 and codes.max() < 4 * len(codes) + 1024:
+        present = np.bincount(codes) > 0
+        return present.nonzero()[0], (present.cumsum() - 1)[codes]
+    return np.unique(codes, return_inverse=True)
+
+
+@kernel
+def _outcomes(true: Array, pred: Array, weights: Array, classes: int) -> Array:
+    table = np.zeros((4, len(weights), classes))
+    for draw in range(len(weights)):
+        tp, fp, fn, tn = table[0, draw], table[1, draw], table[2, draw], table[3, draw]
+        for cell in range(len(true)):
+            if true[cell] == pred[cell]:
+                tp[true[cell]] += weights[draw, cell]
+            else:
+                fn[true[cell]] += weights[draw, cell]
+                fp[pred[cell]] += weights[draw, cell]
+        # Adding up the other classes from both ends does not cancel, as subtracting from the total would.
+        before = after = 0.0
+        for k in range(classes):
+            tn[k] += before
+            tn[classes - 1 - k] += after
+            before += tp[k] + fn[k]
+            after += tp[classes - 1 - k] + fn[classes - 1 - k]
+        for k in range(classes):
+            tn[k] = tn[k] - fp[k] if tn[k] - fp[k] > 1e-14 * tn[k] else 0.0
+    return table

@@ -1,0 +1,228 @@
+"""A deterministic merging t-digest whose centroids keep their extremes, so that its error is known."""
+
+import math
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ..kernel import Array, FloatArray, in_parallel, kernel
+from ..storage import checked
+
+CAPACITY = 32_768
+MEAN, WEIGHT, LOW, HIGH = range(4)
+
+_NO_CENTROIDS, _NO_VALUES = np.zeros((0, 4)), np.zeros(0)
+_MOST_CHUNKS = 256
+
+
+class Digest:
+    """Centroids sorted by mean, and a buffer of values not yet among them.
+
+    Up to `capacity` distinct values, each centroid is one value and nothing is lost.
+    """
+
+    __slots__ = ("buffered", "capacity", "chunks", "squared_weight", "table")
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.table = _NO_CENTROIDS
+        self.squared_weight = 0.0  # of the rows in the table
+        self.chunks: list[tuple[Array, Array | None]] = []
+        self.buffered = 0
+
+    def add(self, values: Array, weights: Array | None) -> bool:
+        """Take over arrays that nobody else holds. Returns whether it is time to `fold`."""
+        self.chunks.append((values, weights))
+        self.buffered += len(values)
+        if len(self.chunks) > _MOST_CHUNKS:
+            self.chunks = [self._buffer()]
+        return 2 * self.buffered > 3 * self.capacity or len(self.table) > self.capacity
+
+    def _buffer(self) -> tuple[Array, Array | None]:
+        """The buffer as new arrays. Float32 stays float32, which sorts twice as fast."""
+        values = np.concatenate([chunk[0] for chunk in self.chunks] or [_NO_VALUES])
+        if all(weights is None for _, weights in self.chunks):
+            return values, None
+        return values, np.concatenate([np.ones(len(v)) if w is None else w for v, w in self.chunks])
+
+    def _sorted_buffer(self) -> tuple[Array, Array | None, float]:
+        values, weights = self._buffer()
+        if weights is None:
+            values.sort()
+            return values, None, self.squared_weight + len(values)
+        order = values.argsort()
+        return (
+            values.take(order),
+            weights.take(order),
+            self.squared_weight + np.einsum("i,i", weights, weights),
+        )
+
+    def fold(self, fences: Array = _NO_VALUES) -> None:
+        """Empty the buffer into at most `capacity` centroids, none of which newly straddles a fence."""
+        values, weights, squared_weight = self._sorted_buffer()
+        total = float(self.table[:, WEIGHT].sum() + (len(values) if weights is None else weights.sum()))
+        step = math.pi / 2 / (0.6 * self.capacity)
+        exact = (self.table[:, LOW] == self.table[:, HIGH]).all()
+        table = (
+            _fold(self.table, values, weights, total, 0.0, fences, self.capacity) if exact else _NO_CENTROIDS
+        )
+        while not len(table):
+            table = _fold(self.table, values, weights, total, step, fences, self.capacity)
+            step *= 1.3
+        self.table, self.squared_weight, self.chunks, self.buffered = table, squared_weight, [], 0
+
+    def landmarks(self) -> Array:
+        """A sorted sample, in which any value or narrow range that holds much weight is sure to appear."""
+        marks = self.capacity // 128
+        if not marks:
+            return _NO_VALUES
+        stride = max(1, self.buffered // marks)
+        found = [values[::stride] for values, _ in self.chunks]
+        if len(self.table):
+            reached = self.table[:, WEIGHT].cumsum()
+            found.append(self.table[reached.searchsorted(np.arange(marks) * (reached[-1] / marks)), MEAN])
+        sample = np.sort(np.concatenate([_NO_VALUES, *found]))
+        return sample[:: max(1, len(sample) // (2 * marks))].copy()
+
+    def merge(self, other: Self) -> bool:
+        """Add another digest's contents. Returns whether it is time to `fold`."""
+        if len(other.table):
+            self.table = interleaved([self.table, other.table])
+            self.squared_weight += other.squared_weight
+        return self.add(*other._buffer()) if other.buffered else len(self.table) > self.capacity
+
+    def centroids(self) -> "Centroids":
+        """Everything so far, buffer included, with no further loss and no change to the digest."""
+        if not self.buffered:
+            return Centroids(self.table, self.squared_weight)
+        values, weights, squared_weight = self._sorted_buffer()
+        room = len(self.table) + len(values)
+        return Centroids(_fold(self.table, values, weights, 0.0, 0.0, _NO_VALUES, room), squared_weight)
+
+    def dump(self) -> list[Any]:
+        return [self.table, float(self.squared_weight), *self._buffer()]
+
+    def restore(self, saved: list[Any]) -> None:
+        table, squared_weight, values, weights = saved
+        self.table, self.squared_weight = checked(table, np.float64, None, 4), float(squared_weight)
+        weights = None if weights is None else checked(weights, np.float64, len(values))
+        if not all(np.isfinite(part).all() for part in (table[:, MEAN], values)):
+            raise ValueError("a digest holds a value that is not finite")
+        if len(checked(values, np.floating, None)):
+            self.add(values, weights)
+
+
+def fold_all(jobs: list[tuple[Digest, Array]]) -> None:
+    """Fold each digest with its fences, on several threads where that is worth their start."""
+    if sum(digest.buffered for digest, _ in jobs) > 60_000:
+        in_parallel(lambda job: job[0].fold(job[1]), jobs)
+    else:
+        for digest, fences in jobs:
+            digest.fold(fences)
+
+
+def interleaved(tables: list[Array]) -> Array:
+    table = np.concatenate(tables)
+    return table.take(table[:, MEAN].argsort(kind="stable"), axis=0)
+
+
+class Centroids:
+    """A digest's contents, for reading."""
+
+    def __init__(self, table: Array, squared_weight: float) -> None:
+        self.table, self.squared_weight = table, squared_weight
+        self.weight: float = table[:, WEIGHT].sum()
+
+    @cached_property
+    def exact(self) -> bool:
+        return bool((self.table[:, LOW] == self.table[:, HIGH]).all())
+
+    @property
+    def effective_size(self) -> float:
+        return self.weight**2 / self.squared_weight
+
+    def placed(self, at: int) -> tuple[FloatArray, FloatArray]:
+        """Sorted values and weights, with each centroid's weight put at its `MEAN`, `LOW` or `HIGH`."""
+        values, weights = self.table[:, at].copy(), self.table[:, WEIGHT].copy()
+        if at == MEAN or self.exact:
+            return values, weights
+        order = values.argsort(kind="stable")
+        return values[order], weights[order]
+
+    def weight_from(self, thresholds: Any, at: int, side: Any = "left") -> FloatArray:
+        """The weight at or above each threshold; with `side="right"`, only above."""
+        values, weights = self.placed(at)
+        return np.append(weights[::-1].cumsum()[::-1], 0.0)[values.searchsorted(thresholds, side)]
+
+    def quantile(self, q: float, at: int = MEAN) -> float:
+        """The `averaged_inverted_cdf` quantile: an estimate, or with `LOW` or `HIGH` a bound."""
+        values, weights = self.placed(at)
+        reached = weights.cumsum()
+        target = q * reached[-1]
+        # Weights such as 0.1 do not add up exactly, but a quarter of a row is never rounding.
+        slack = min(1e-10 * target, 0.25 * self.squared_weight / self.weight)
+        first = min(int(reached.searchsorted(target - slack)), len(values) - 1)
+        last = min(int(reached.searchsorted(target + slack, "right")), len(values) - 1)
+        if at != MEAN or (self.table[[first, last], LOW] == self.table[[first, last], HIGH]).all():
+            return float(values[first] / 2 + values[last] / 2) if first != last else float(values[first])
+        # Inside a centroid, go from its mean towards the next one's, or to the very edge of a tie.
+        near = slice(max(0, first - 1), last + 2)
+        spread = self.table[near, LOW] < self.table[near, HIGH]
+        margin = np.where(spread, weights[near] / 2, 0.0)
+        ranks = np.column_stack([reached[near] - weights[near] + margin, reached[near] - margin]).ravel()
+        estimate = np.interp(target, ranks, values[near].repeat(2))
+        return float(np.clip(estimate, self.quantile(q, LOW), self.quantile(q, HIGH)))
+
+
+@kernel
+def _fold(
+    table: Array, values: Array, weights: Array | None, total: float, step: float, fences: Array, room: int
+) -> Array:
+    """Merge sorted values into sorted centroids. Returns no centroids if they need more than `room`.
+
+    A centroid spans at most `step` of asin(sqrt(quantile)), so those in the tails are small. With a
+    `step` of 0, only equal values join. A run of equal values is never split, so a heavy one stands alone.
+    """
+    out = np.empty((min(room, len(table) + len(values)), 4))
+    cosine, sine = math.cos(step), math.sin(step)
+    size = i = j = f = 0
+    closed = weight = moment = first = last = low = high = limit = 0.0
+    fence = -np.inf
+    while True:
+        ended = i == len(table) and j == len(values)
+        mean = w = least = most = 0.0
+        if i < len(table) and (j == len(values) or table[i, MEAN] <= values[j]):
+            mean, w, least, most = table[i, MEAN], table[i, WEIGHT], table[i, LOW], table[i, HIGH]
+            i += 1
+            while i < len(table) and least == most == table[i, LOW] == table[i, HIGH]:
+                w += table[i, WEIGHT]
+                i += 1
+        elif not ended:
+            mean = least = most = values[j]
+            w = 1.0 if weights is None else weights[j]
+            j += 1
+        while j < len(values) and values[j] == least == most:
+            w += 1.0 if weights is None else weights[j]
+            j += 1
+        if not ended and mean < fence and weight + w <= limit:
+            weight, moment, last = weight + w, moment + w * mean, mean
+            low, high = min(low, least), max(high, most)
+            continue
+        if weight:
+            if size == len(out):
+                return out[:0]
+            centre = moment / weight
+            out[size, MEAN] = min(centre, last) if centre > first else first  # despite rounding or overflow
+            out[size, WEIGHT], out[size, LOW], out[size, HIGH] = weight, low, high
+            size += 1
+            closed += weight
+        if ended:
+            return out[:size].copy()
+        weight, moment, first, last, low, high = w, w * mean, mean, mean, least, most
+        if step:
+            while f < len(fences) and fences[f] < mean:
+                f += 1
+            fence = fences[f] if f < len(fences) else np.inf
+            below, above = math.sqrt(closed / total), math.sqrt(max(0.0, 1 - closed / total))
+            limit = total * (below * cosine + above * sine) ** 2 - closed if above > sine else np.inf

@@ -1,0 +1,121 @@
+"""The saved format: a tree of plain values and arrays, versioned and checksummed.
+
+    magic (8 bytes) | version (u32) | header length (u64) | JSON header | array bytes | CRC-32 (u32)
+
+Integers are little-endian. The header names each array's dtype and shape, and the arrays follow in that
+order, uncompressed, so a file cannot ask for more memory than its own size justifies.
+"""
+
+import json
+import math
+import os
+import struct
+import zlib
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import FormatError
+
+MAGIC = b"\x89SMETRIC"
+VERSION = 1
+_PREFIX = struct.Struct("<8sIQ")
+_DTYPES = ("<f8", "<f4", "<i8")
+
+StrPath = str | os.PathLike[str]
+
+
+def encode(tree: Any) -> bytes:
+    """Serialise dicts, sequences, text, numbers, dates and arrays. Tuples come back as lists."""
+    arrays: list[NDArray[Any]] = []
+
+    def tag(value: Any) -> dict[str, Any]:
+        if isinstance(value, np.ndarray):
+            arrays.append(np.ascontiguousarray(value, value.dtype.newbyteorder("<")))
+            return {"$array": [arrays[-1].dtype.str, value.shape]}
+        if isinstance(value, date):
+            return {"$datetime" if isinstance(value, datetime) else "$date": value.isoformat()}
+        raise TypeError(f"cannot save {value!r}: settings must be numbers, text or sequences of them")
+
+    header = json.dumps(tree, default=tag, separators=(",", ":")).encode()
+    body = b"".join([_PREFIX.pack(MAGIC, VERSION, len(header)), header, *(a.data for a in arrays)])
+    return body + struct.pack("<I", zlib.crc32(body))
+
+
+def decode(data: bytes) -> Any:
+    """The tree that `encode` was given, or a `FormatError`."""
+    _check_magic(data[: len(MAGIC)])
+    if len(data) < _PREFIX.size + 4:
+        raise FormatError("the saved metric is truncated")
+    _, version, header_size = _PREFIX.unpack_from(data)
+    if version > VERSION:
+        raise FormatError(
+            f"the metric was saved in format {version}, newer than the {VERSION} that this streammetrics "
+            "reads; upgrade streammetrics"
+        )
+    body = memoryview(data)[:-4]
+    if struct.pack("<I", zlib.crc32(body)) != data[-4:]:
+        raise FormatError("the saved metric fails its checksum: it was truncated or altered")
+    offset = _PREFIX.size + header_size
+
+    def untag(node: dict[str, Any]) -> Any:
+        nonlocal offset
+        if "$array" in node:
+            dtype, shape = node["$array"]
+            if dtype not in _DTYPES or min(shape) < 0:
+                raise ValueError(f"an array has dtype {dtype!r} and shape {shape}")
+            stored = np.frombuffer(body, dtype, math.prod(shape), offset)
+            offset += stored.nbytes
+            return stored.reshape(shape).astype(stored.dtype.newbyteorder("="))
+        if "$datetime" in node:
+            return datetime.fromisoformat(node["$datetime"])
+        return date.fromisoformat(node["$date"]) if "$date" in node else node
+
+    try:
+        return json.loads(bytes(body[_PREFIX.size : offset]), object_hook=untag)
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise FormatError(f"the saved metric is malformed: {error}") from None
+
+
+def _check_magic(head: bytes) -> None:
+    if not MAGIC.startswith(head):
+        raise FormatError("this is not a saved streammetrics metric")
+
+
+def checked(array: Any, dtype: type, *shape: int | None) -> NDArray[Any]:
+    """A loaded array, once it is known to be safe for a kernel. `None` allows any length."""
+    sizes = zip(array.shape, shape, strict=True)
+    if not np.issubdtype(array.dtype, dtype) or any(want not in (None, have) for have, want in sizes):
+        raise ValueError(f"an array has dtype {array.dtype} and shape {array.shape}")
+    return array
+
+
+def read(path: StrPath) -> bytes:
+    """A saved file's bytes. Some other, perhaps huge, file is refused before it is read."""
+    with open(path, "rb") as file:
+        head = file.read(len(MAGIC))
+        _check_magic(head)
+        return head + file.read()
+
+
+def write(path: StrPath, data: bytes) -> None:
+    """Replace a file, so that a reader or a crash finds the old bytes or the new, never a mixture."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise OSError(f"cannot save to {os.fspath(path)}: it is not a regular file")
+    partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
+    try:
+        with open(partial, "xb") as file:
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
