@@ -88,6 +88,10 @@ class Metric(_Declared):
     def _class_axis(self) -> int | None:
         return None
 
+    def _leaves(self) -> Iterator["Metric"]:
+        """The formulas inside a composite, or this one."""
+        yield self
+
     def _new_state(self) -> State:
         raise NotImplementedError
 
@@ -187,7 +191,7 @@ class Metric(_Declared):
             theirs = getattr(other, name)
             if isinstance(own, Metric):
                 own._match(theirs, where)
-            elif isinstance(own, Mapping) and list(own) == list(theirs):
+            elif isinstance(own, Mapping) and own.keys() == theirs.keys():
                 for key, member in own.items():
                     member._match(theirs[key], f" in {key!r}")
             elif own != theirs and not (own != own and theirs != theirs):

@@ -1,6 +1,7 @@
 """The rows of one update, and the checked views of them that states ask for."""
 
 import copy
+import functools
 import numbers
 import sys
 from collections.abc import Callable
@@ -22,6 +23,8 @@ Facts = dict[str, Any]
 SUM_TOLERANCE = 0.04
 """How far class probabilities may miss 1: room for bfloat16, and for ten classes rounded to two decimals."""
 
+_FLOATS = frozenset(map(np.dtype, "fd"))
+_INTEGERS = frozenset(map(np.dtype, ("int64", "int32", "uint8")))
 _LARGEST = sys.float_info.max
 _NULL = "is missing; drop such rows with mask= or nan_policy='omit'"
 
@@ -121,7 +124,10 @@ class Batch:
 
     def floats(self, argument: str) -> Array:
         """A column as float32 or float64, perhaps with NaN or infinity."""
-        values = to_host(getattr(self, argument))
+        values = getattr(self, argument)
+        if type(values) is np.ndarray and values.dtype in _FLOATS:
+            return values
+        values = to_host(values)
         if isinstance(values, Coded):
             self.require(values.map(_is_number, bool), argument, "is not a number")
             return values.map(lambda name: name if _is_number(name) else None, np.float64)
@@ -147,9 +153,11 @@ class Batch:
     def labels(self, argument: str) -> Labels:
         """A column as integers, or as a `Coded` whose names are all text and all present."""
         values = getattr(self, argument)
-        if type(values) is not np.ndarray or values.dtype.char not in "liB":
+        if type(values) is not np.ndarray or values.dtype not in _INTEGERS:
             values = self._as_labels(values, argument)
-        self.settle("kind of label", "numbers" if type(values) is np.ndarray else "text")
+        kind = "numbers" if type(values) is np.ndarray else "text"
+        if self.known.get("kind of label") != kind:
+            self.settle("kind of label", kind)
         return values
 
     def _as_labels(self, values: Column, argument: str) -> Labels:
@@ -181,27 +189,26 @@ class Batch:
         self, pos_label: Label | None, argument: str = "y_true", scored: bool = True
     ) -> tuple[Array, Label | None]:
         """Which rows hold the positive label, and the other label if any row holds it."""
-        if self._positives[0] == (pos_label, argument, scored):
+        question = pos_label, argument, scored
+        if self._positives[0] == question:
             return self._positives[1]
         labels, positive = self.labels(argument), 1 if pos_label is None else pos_label
-        if isinstance(labels, Coded) != isinstance(positive, str):
+        if (type(labels) is Coded) != (type(positive) is str):
             if pos_label is None:
-                self.refuse(
-                    np.ones(self.size, bool),
-                    argument,
-                    "is not 0 or 1; name the positive label with pos_label=",
-                )
-            kind = "text" if isinstance(labels, Coded) else "numbers"
+                reason = "is not 0 or 1; name the positive label with pos_label="
+                self.refuse(np.ones(self.size, bool), argument, reason)
+            kind = "text" if type(labels) is Coded else "numbers"
             raise DataError(f"pos_label is {pos_label!r}, but {argument} holds {kind}; set pos_label= to one")
-        flags = np.empty(self.size, bool)
         if isinstance(labels, Coded):
-            others = {name for name in labels.names if name != positive}
-            flags = labels.map(positive.__eq__, bool)
+            flags, others = labels.map(positive.__eq__, bool), {*labels.names} - {positive}
         else:
+            flags = np.empty(self.size, bool)
             low, high = _mark(labels, positive, flags)
             others = {low, high} if low <= high else set()
-        negative = self._negative(labels, flags, others, pos_label, argument, scored) if others else None
-        self._positives = (pos_label, argument, scored), (flags, negative)
+        negative = self.known.get(negative_fact(pos_label)) if others else None
+        if others and (others != {negative} or (pos_label is None and negative not in (0, -1))):
+            negative = self._negative(labels, flags, others, pos_label, argument, scored)
+        self._positives = question, (flags, negative)
         return flags, negative
 
     def _negative(
@@ -241,9 +248,9 @@ class Batch:
         """Finite scores, one a row or one a class. The latter may still be on their device."""
         values = getattr(self, argument)
         low, high = (0.0, 1.0) if probabilities else (-_LARGEST, _LARGEST)
-        if isinstance(values, np.ndarray | Coded):
+        if type(values) is np.ndarray or type(values) is Coded:
             values = self.floats(argument)
-            fine = _all_within(values.ravel(), low, high)
+            fine = _all_within(values if values.ndim == 1 else values.ravel(), low, high)
         else:
             fine = low <= float(values.amin()) and float(values.amax()) <= high
         if not fine:
@@ -299,12 +306,17 @@ class Batch:
         return values.view(bool) if values.itemsize == 1 else values.astype(bool)
 
 
+@functools.cache
 def negative_fact(pos_label: Label | None) -> str:
     return f"label other than {1 if pos_label is None else pos_label!r}"
 
 
 def _is_number(name: Any) -> bool:
-    return name is None or isinstance(name, numbers.Real | Decimal)
+    return (
+        name is None
+        or isinstance(name, float | Decimal)
+        or (isinstance(name, numbers.Real) and abs(name) <= _LARGEST)
+    )
 
 
 def _positions(values: Labels, labels: tuple[Label, ...]) -> Array:

@@ -82,10 +82,11 @@ def plain(value: Any) -> Any:
 
 def column(values: Any, argument: str) -> Column:
     """Convert one argument, copying only where its memory cannot be read as it is."""
-    if type(values) is np.ndarray and values.dtype in _NATIVE and values.flags.carray:
+    kind = type(values)
+    if kind is np.ndarray and values.dtype in _NATIVE and values.flags.carray:
         return values
     try:
-        return _converter(type(values))(values)  # type: ignore[arg-type]
+        return _converter(kind)(values)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{argument} is not an array of numbers or labels: {error}") from None
 
@@ -138,12 +139,12 @@ def _from_torch(tensor: Any) -> Column:
         if remote and tensor.ndim > 1 and tensor.is_floating_point():
             return tensor
         array = to_host(tensor)
-    return column(array, "the tensor")
+    return array if array.dtype in _NATIVE and array.flags.carray else _from_numpy(array)
 
 
 def to_host(values: Column) -> Column:
     """A column that may have been left on its device, in main memory."""
-    if isinstance(values, np.ndarray | Coded):
+    if isinstance(values, (np.ndarray, Coded)):
         return values
     values = values.detach().cpu()
     if values.is_floating_point() and values.element_size() < 4:

@@ -160,7 +160,8 @@ class Reading:
 
 def plain_batch(facts: Facts, y_true: Any, y_pred: Any) -> Batch | None:
     """The commonest batch, two 1-D arrays of one length, without the cost of `Reading.read`."""
-    if type(y_true) is type(y_pred) and type(y_true).__name__ in ("ndarray", "Tensor", "list", "Series"):
+    kind = type(y_true)
+    if kind is type(y_pred) and (kind is np.ndarray or kind.__name__ in ("Tensor", "list", "Series")):
         y_true, y_pred = column(y_true, "y_true"), column(y_pred, "y_pred")
         if y_true.ndim == y_pred.ndim == 1 and len(y_true) == len(y_pred) > 0:
             return Batch(facts, y_true, y_pred, y_pred)

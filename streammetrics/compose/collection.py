@@ -40,6 +40,10 @@ class Composite(Metric):
         rules = {"ignore_index": self.ignore_index, "nan_policy": self.nan_policy}
         return [type(member)(**member.settings | rules) for member in members]
 
+    def _leaves(self) -> Iterator[Metric]:
+        for member in self._members():
+            yield from member._leaves()
+
     def _needs(self) -> frozenset[str]:
         return frozenset().union(*(member._reading.needs for member in self._members()))
 
@@ -87,14 +91,16 @@ class MetricCollection(Composite):
         if len(set(names)) < len(names) or not all(isinstance(name, str) for name in names):
             raise ValueError(f"each metric needs a name of its own, not {names}; pass a dict")
         self.metrics = self._named = dict(zip(names, members, strict=True))
-        self._places = {key: i for i, key in enumerate(dict.fromkeys(member._live.key for member in members))}
+        # States go in the order of the names, so that the order of the members matters to no merge.
+        self._states = {self._named[name]._live.key: self._named[name]._live for name in sorted(names)}
+        self._places = {key: place for place, key in enumerate(self._states)}
         self._plan = [(name, member, self._places[member._live.key]) for name, member in self._named.items()]
 
     def _members(self) -> Iterable[Metric]:
         return self._named.values()
 
     def _new_state(self) -> State:
-        return Several(*{place: member._live for _, member, place in self._plan}.values())
+        return Several(*self._states.values())
 
     def __getitem__(self, name: str) -> Metric:
         member, state = self._named[name], self._state

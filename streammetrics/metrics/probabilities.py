@@ -6,7 +6,7 @@ import numpy as np
 
 from ..batch import Batch, Facts
 from ..batch.scores import by_row, log_softmax, picked
-from ..kernel import Array, FloatArray, kernel
+from ..kernel import Array, FloatArray, Out, kernel
 from ..states.confusion import admits_score
 from ..states.moments import Moments
 from .classifier import ClassifierMetric
@@ -47,14 +47,14 @@ class ScoreLoss(MeanLoss, ClassifierMetric):
 class _CrossEntropy(ScoreLoss):
     def _binary_loss(self, positive: Array, scores: Array) -> FloatArray:
         if not self.from_logits:
-            return _surprise(_for_truth(positive, scores, 1.0))
-        margin = _for_truth(positive, scores, 0.0)
+            return _surprise(positive, scores)
+        margin = np.where(positive, scores, -scores).astype(np.float64, copy=False)
         return np.log1p(np.exp(-abs(margin))) - np.minimum(margin, 0)
 
     def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
         if self.from_logits:
             return -by_row(lambda xp, logits, true: picked(xp, log_softmax(xp, logits), true), scores, codes)
-        return _surprise(by_row(picked, scores, codes, widen=False).astype(np.float64))
+        return _surprise(np.ones(len(codes), bool), by_row(picked, scores, codes, widen=False))
 
 
 class LogLoss(_CrossEntropy):
@@ -72,16 +72,15 @@ class LogLoss(_CrossEntropy):
         return losses.mean() * (1 if self.normalize else losses.weight)
 
 
-def _surprise(probabilities: FloatArray) -> FloatArray:
-    """Minus the logarithm, in place."""
-    np.minimum(np.maximum(probabilities, _EPSILON, out=probabilities), 1 - _EPSILON, out=probabilities)
-    return np.negative(np.log(probabilities, out=probabilities), out=probabilities)
+def _surprise(happened: Array, probabilities: Array) -> FloatArray:
+    odds = np.empty(len(happened))
+    _one_in(happened, probabilities, odds)
+    return np.log(odds, odds)  # NumPy's logarithm is vectorised, and a kernel's is not
 
 
 @kernel
-def _for_truth(positive: Array, scores: Array, whole: float) -> FloatArray:
-    """Each row's score for its true label: `whole` less the positive label's, on a negative row."""
-    result = np.empty(len(scores))
-    for i in range(len(scores)):
-        result[i] = scores[i] if positive[i] else whole - scores[i]
-    return result
+def _one_in(happened: Array, probabilities: Array, odds: Out) -> None:
+    """The reciprocal of the clipped probability that each row gave to its outcome."""
+    for i in range(len(odds)):
+        chance = probabilities[i] if happened[i] else 1.0 - probabilities[i]
+        odds[i] = 1 / min(max(chance, _EPSILON), 1 - _EPSILON)

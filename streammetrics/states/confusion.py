@@ -14,7 +14,8 @@ from .state import State
 
 _DENSE_ROWS = 4096  # from this size, a batch of few classes is first counted in a dense table
 _THREADED = 200_000
-_NO_CELLS, _NO_SUMS, _NO_SLOTS = np.zeros((0, 2), np.int64), np.zeros((0, 2)), np.full(1, -1, np.int32)
+_FREE = np.uint32(2**32 - 1)
+_NO_CELLS, _NO_SUMS, _NO_SLOTS = np.zeros((0, 2), np.int64), np.zeros((0, 2)), np.full(1, _FREE)
 
 
 class Confusion(State):
@@ -99,7 +100,7 @@ class Confusion(State):
         room = max(4, len(self.cells) * (4 if self.size < 1024 else 2))
         cells, sums = np.zeros((room, 2), np.int64), np.zeros((room, 2))
         cells[: self.size], sums[: self.size] = self.cells[: self.size], self.sums[: self.size]
-        slots = np.full(room * 4, -1, np.int32)
+        slots = np.full(room * (16 if room <= 1024 else 2), _FREE)  # a collision costs a mispredicted branch
         _index(cells, self.size, slots)
         self.cells, self.sums, self.slots = cells, sums, slots
 
@@ -223,7 +224,7 @@ def _home(true: int, pred: int, slots: int) -> Any:
 def _index(cells: Array, size: int, slots: Out) -> None:
     for cell in range(size):
         slot = _home(cells[cell, 0], cells[cell, 1], len(slots))
-        while slots[slot] >= 0:
+        while slots[slot] != _FREE:
             slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
         slots[slot] = cell
 
@@ -241,16 +242,16 @@ def _add(
     start: int,
 ) -> tuple[int, int]:
     """Count rows from `start` until they end or the cells are full. Returns that row, and the cells used."""
-    for i in range(start, len(true)):
+    for i in range(np.uint64(start), np.uint64(len(true))):  # unsigned positions need no check for sign
         slot = _home(true[i], pred[i], len(slots))
         cell = slots[slot]
-        while cell >= 0 and (cells[cell, 0] != true[i] or cells[cell, 1] != pred[i]):
+        while cell != _FREE and (cells[cell, 0] != true[i] or cells[cell, 1] != pred[i]):
             slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
             cell = slots[slot]
-        if cell < 0:
+        if cell == _FREE:
             if size == len(cells):
-                return i, size
-            cell = slots[slot] = size
+                return np.int64(i), size  # type: ignore[return-value]
+            cell = slots[slot] = np.uint32(size)
             cells[cell, 0], cells[cell, 1] = true[i], pred[i]
             size += 1
         weight = 1.0 if weights is None else weights[i]

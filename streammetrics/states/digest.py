@@ -14,6 +14,7 @@ MEAN, WEIGHT, LOW, HIGH = range(4)
 
 _NO_CENTROIDS, _NO_VALUES = np.zeros((0, 4)), np.zeros(0)
 _MOST_CHUNKS = 256
+_PIECE = 1 << 19  # a larger buffer is sorted in pieces, on several threads
 
 
 class Digest:
@@ -46,39 +47,37 @@ class Digest:
             return values, None
         return values, np.concatenate([np.ones(len(v)) if w is None else w for v, w in self.chunks])
 
-    def _sorted_buffer(self) -> tuple[Array, Array | None, float]:
-        values, weights = self._buffer()
-        if weights is None:
-            values.sort()
-            return values, None, self.squared_weight + len(values)
-        order = values.argsort()
-        return (
-            values.take(order),
-            weights.take(order),
-            self.squared_weight + np.einsum("i,i", weights, weights),
-        )
-
     def fold(self, fences: Array = _NO_VALUES) -> None:
         """Empty the buffer into at most `capacity` centroids, none of which newly straddles a fence."""
-        values, weights, squared_weight = self._sorted_buffer()
-        total = float(self.table[:, WEIGHT].sum() + (len(values) if weights is None else weights.sum()))
-        step = math.pi / 2 / (0.6 * self.capacity)
-        exact = (self.table[:, LOW] == self.table[:, HIGH]).all()
-        table = (
-            _fold(self.table, values, weights, total, 0.0, fences, self.capacity) if exact else _NO_CENTROIDS
-        )
-        while not len(table):
-            table = _fold(self.table, values, weights, total, step, fences, self.capacity)
-            step *= 1.3
-        self.table, self.squared_weight, self.chunks, self.buffered = table, squared_weight, [], 0
+        values, weights = self._buffer()
+        count = -(-len(values) // _PIECE) or 1
+        pieces = [slice(len(values) * i // count, len(values) * (i + 1) // count) for i in range(count)]
+        table, total = self.table, float(self.table[:, WEIGHT].sum())
+        for piece in in_parallel(
+            lambda at: _sorted(values[at], None if weights is None else weights[at]), pieces
+        ):
+            total += len(piece[0]) if piece[1] is None else float(piece[1].sum())
+            step = math.pi / 2 / (0.6 * self.capacity)
+            exact = (table[:, LOW] == table[:, HIGH]).all()
+            folded = _fold(table, *piece, total, 0.0, fences, self.capacity) if exact else _NO_CENTROIDS
+            while not len(folded):
+                folded = _fold(table, *piece, total, step, fences, self.capacity)
+                step *= 1.3
+            table = folded
+        self.squared_weight += _squared(values, weights)
+        self.table, self.chunks, self.buffered = table, [], 0
 
     def landmarks(self) -> Array:
-        """A sorted sample, in which any value or narrow range that holds much weight is sure to appear."""
+        """A sorted sample, which shows any value or narrow range that holds much of the weight."""
         marks = self.capacity // 128
         if not marks:
             return _NO_VALUES
-        stride = max(1, self.buffered // marks)
-        found = [values[::stride] for values, _ in self.chunks]
+        chunks = [values for values, _ in self.chunks]
+        found = [
+            (chunks[0] if len(chunks) == 1 else np.concatenate([*chunks, _NO_VALUES]))[
+                :: self.buffered // marks | 1
+            ]
+        ]
         if len(self.table):
             reached = self.table[:, WEIGHT].cumsum()
             found.append(self.table[reached.searchsorted(np.arange(marks) * (reached[-1] / marks)), MEAN])
@@ -96,9 +95,9 @@ class Digest:
         """Everything so far, buffer included, with no further loss and no change to the digest."""
         if not self.buffered:
             return Centroids(self.table, self.squared_weight)
-        values, weights, squared_weight = self._sorted_buffer()
-        room = len(self.table) + len(values)
-        return Centroids(_fold(self.table, values, weights, 0.0, 0.0, _NO_VALUES, room), squared_weight)
+        buffer = _sorted(*self._buffer())
+        table = _fold(self.table, *buffer, 0.0, 0.0, _NO_VALUES, len(self.table) + self.buffered)
+        return Centroids(table, self.squared_weight + _squared(*buffer))
 
     def dump(self) -> list[Any]:
         return [self.table, float(self.squared_weight), *self._buffer()]
@@ -111,6 +110,18 @@ class Digest:
             raise ValueError("a digest holds a value that is not finite")
         if len(checked(values, np.floating, None)):
             self.add(values, weights)
+
+
+def _sorted(values: Array, weights: Array | None) -> tuple[Array, Array | None]:
+    if weights is None:
+        values.sort()
+        return values, None
+    order = values.argsort()
+    return values.take(order), weights.take(order)
+
+
+def _squared(values: Array, weights: Array | None) -> float:
+    return len(values) if weights is None else float(np.einsum("i,i", weights, weights))
 
 
 def fold_all(jobs: list[tuple[Digest, Array]]) -> None:
@@ -185,29 +196,40 @@ def _fold(
     `step` of 0, only equal values join. A run of equal values is never split, so a heavy one stands alone.
     """
     out = np.empty((min(room, len(table) + len(values)), 4))
-    cosine, sine = math.cos(step), math.sin(step)
-    size = i = j = f = 0
-    closed = weight = moment = first = last = low = high = limit = 0.0
-    fence = -np.inf
+    cosine, sine, per = math.cos(step), math.sin(step), 1 / total
+    size = i = j = f = np.uint64(0)  # unsigned, so that indexing skips the check for negative positions
+    one, centroids, count = np.uint64(1), np.uint64(len(table)), np.uint64(len(values))
+    closed = weight = moment = first = last = low = high = limit = width = 0.0
+    fence, reach = -np.inf, np.inf
     while True:
-        ended = i == len(table) and j == len(values)
+        # The next item is a centroid or a value, with all the values that equal it.
+        ended = i == centroids and j == count
         mean = w = least = most = 0.0
-        if i < len(table) and (j == len(values) or table[i, MEAN] <= values[j]):
+        if i < centroids and (j == count or table[i, MEAN] <= values[j]):
             mean, w, least, most = table[i, MEAN], table[i, WEIGHT], table[i, LOW], table[i, HIGH]
-            i += 1
-            while i < len(table) and least == most == table[i, LOW] == table[i, HIGH]:
+            i += one
+            while i < centroids and least == most == table[i, LOW] == table[i, HIGH]:
                 w += table[i, WEIGHT]
-                i += 1
+                i += one
         elif not ended:
             mean = least = most = values[j]
             w = 1.0 if weights is None else weights[j]
-            j += 1
-        while j < len(values) and values[j] == least == most:
+            j += one
+        while j < count and values[j] == least == most:
             w += 1.0 if weights is None else weights[j]
-            j += 1
+            j += one
         if not ended and mean < fence and weight + w <= limit:
             weight, moment, last = weight + w, moment + w * mean, mean
             low, high = min(low, least), max(high, most)
+            # Most values join in the same way, and a loop for them alone is three times as fast.
+            stop = min(fence, table[i, MEAN]) if i < centroids else fence
+            while j + one < count and values[j] < stop and values[j] != values[j + one]:
+                w = 1.0 if weights is None else weights[j]
+                if weight + w > limit:
+                    break
+                weight, moment, last = weight + w, moment + w * values[j], values[j]
+                j += one
+            high = max(high, last)
             continue
         if weight:
             if size == len(out):
@@ -215,14 +237,21 @@ def _fold(
             centre = moment / weight
             out[size, MEAN] = min(centre, last) if centre > first else first  # despite rounding or overflow
             out[size, WEIGHT], out[size, LOW], out[size, HIGH] = weight, low, high
-            size += 1
-            closed += weight
+            size += one
+            closed, width = closed + weight, high - low
         if ended:
-            return out[:size].copy()
+            return out if size == len(out) else out[:size].copy()
         weight, moment, first, last, low, high = w, w * mean, mean, mean, least, most
         if step:
             while f < len(fences) and fences[f] < mean:
-                f += 1
+                f += one
             fence = fences[f] if f < len(fences) else np.inf
-            below, above = math.sqrt(closed / total), math.sqrt(max(0.0, 1 - closed / total))
-            limit = total * (below * cosine + above * sine) ** 2 - closed if above > sine else np.inf
+            # Other rows may come to fill a wide gap, so a centroid does not bridge one.
+            reach = mean + 16 * width if width and mean < reach else np.inf
+            fence = min(fence, reach)
+            # total * sin(angle + step)**2 - closed, expanded so that it takes one square root
+            rest = max(0.0, total - closed)
+            limit = (rest - closed) * sine**2 + 2 * sine * cosine * total * math.sqrt(
+                closed * per * (1 - min(1.0, closed * per))
+            )
+            limit = limit if rest > total * sine**2 else np.inf

@@ -1,7 +1,7 @@
 """Centred moments of a pair of series, for regression and for the mean of any loss."""
 
+import functools
 from collections.abc import Callable, Hashable
-from math import isfinite
 from typing import Any, Self
 
 import numpy as np
@@ -33,33 +33,29 @@ class Moments(State):
         return admits_numbers(y_true, y_pred, facts)
 
     def stage(self, batch: Batch) -> tuple[int, Array]:
-        y_true, y_pred = batch.y_true, batch.y_pred
-        if not (type(y_true) is type(y_pred) is np.ndarray and y_true.dtype.kind == y_pred.dtype.kind == "f"):
-            y_true, y_pred = batch.floats("y_true"), batch.floats("y_pred")
-        table = self._with_rows(y_true, y_pred, batch.sample_weight)
-        batch.settle("number of outputs", len(table))
-        # Looking at the sums afterwards saves a pass over the rows.
-        if not isfinite(table.item(LARGEST) if len(table) == 1 else table[:, LARGEST].max()):
+        table, finite = self._with_rows(batch.floats("y_true"), batch.floats("y_pred"), batch.sample_weight)
+        if not finite:  # looking at the sums afterwards saves a pass over the rows
             batch.finite("y_true")
             batch.finite("y_pred")
+        batch.settle("number of outputs", len(table))
         return batch.size, table
 
-    def _with_rows(self, first: Array, second: Array, weights: Array | None) -> Array:
+    def _with_rows(self, first: Array, second: Array, weights: Array | None) -> tuple[Array, bool]:
+        """A new table that counts these rows too, and whether they were all finite."""
         outputs = 1
         if first.ndim > 1:
             outputs, first, second = first.shape[1], first.ravel(), second.ravel()
+        table = self.table.copy() if len(self.table) == outputs else np.zeros((outputs, FIELDS))
         if len(first) < _THREADED:
-            return _accumulate(self.table, first, second, weights, outputs, self._subtract)
+            return table, _accumulate(table, first, second, weights, self._subtract)
 
-        def part(rows: slice) -> Array:
-            cells = slice(rows.start * outputs, rows.stop * outputs)
+        def part(rows: slice) -> tuple[Array, bool]:
+            cells, own = slice(rows.start * outputs, rows.stop * outputs), np.zeros_like(table)
             share = None if weights is None else weights[rows]
-            return _accumulate(_EMPTY, first[cells], second[cells], share, outputs, self._subtract)
+            return own, _accumulate(own, first[cells], second[cells], share, self._subtract)
 
-        table = self.table
-        for addition in in_parallel(part, spans(len(first) // outputs)):
-            table = _merged(table, addition)
-        return table
+        tables, finite = zip(*in_parallel(part, spans(len(first) // outputs)), strict=True)
+        return functools.reduce(_merged, tables, table), all(finite)
 
     def commit(self, staged: tuple[int, Array]) -> None:
         self.count += staged[0]
@@ -130,12 +126,13 @@ class LossSum(Moments):
         return self.settings[2](y_true, y_pred, facts)
 
     def stage(self, batch: Batch) -> tuple[int, Array]:
-        losses = self.settings[0](batch)
-        pair = losses if type(losses) is tuple else (losses, losses)
-        first, second = (np.ascontiguousarray(series, np.float64) for series in pair)
+        first = second = self.settings[0](batch)
+        if type(first) is tuple:
+            first, second = first
+        first, second = np.ascontiguousarray(first, np.float64), np.ascontiguousarray(second, np.float64)
         if first.shape != second.shape or len(first) != batch.size or first.ndim > 2:
             raise TypeError(f"a loss needs one value a row, but {batch.size} rows gave shape {first.shape}")
-        return batch.size, self._with_rows(first, second, batch.sample_weight)
+        return batch.size, self._with_rows(first, second, batch.sample_weight)[0]
 
 
 def admits_numbers(y_true: Any, y_pred: Any, facts: Facts) -> bool:
@@ -216,12 +213,9 @@ def _summarise(first: Array, second: Array, weights: Array | None, subtract: flo
 
 
 @kernel
-def _accumulate(
-    table: Array, first: Array, second: Array, weights: Array | None, outputs: int, subtract: float
-) -> Array:
-    """A new table: this one, plus flattened rows of `outputs` values."""
-    result = table.copy() if len(table) == outputs else np.zeros((outputs, FIELDS))
-    block = np.empty(FIELDS)
+def _accumulate(table: Out, first: Array, second: Array, weights: Array | None, subtract: float) -> bool:
+    """Add flattened rows, of one value an output, to the table. Returns whether they were all finite."""
+    outputs, block, finite = len(table), np.empty(FIELDS), True
     length = max(64, _BLOCK // outputs)
     for row in range(0, len(first) // outputs, length):
         start, stop = row * outputs, (row + length) * outputs
@@ -231,8 +225,9 @@ def _accumulate(
                 _summarise(a, b, None, subtract, block)
             else:
                 _summarise(a, b, weights[row : row + length], subtract, block)
-            _combine(result[j], block)
-    return result
+            _combine(table[j], block)
+            finite &= block[LARGEST] < np.inf
+    return finite
 
 
 @callee

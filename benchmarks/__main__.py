@@ -1,0 +1,32 @@
+"""python -m benchmarks [SECTION ...] [-k TEXT]: time streammetrics beside its peers, as Markdown tables."""
+
+import argparse
+import importlib
+import os
+import platform
+import warnings
+from importlib.metadata import version
+
+from . import harness
+
+SECTIONS = ["core", "accuracy"]
+PACKAGES = "numpy numba pyarrow scikit-learn torch torchmetrics torcheval rapidstats river fastdigest tdigest pandas polars"
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sections", nargs="*", default=SECTIONS, help=", ".join(SECTIONS))
+parser.add_argument("-k", default="", help="only the work whose name holds this text")
+
+if __name__ == "__main__":
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()},", end=" ")
+    print(", ".join(f"{name} {version(name)}" for name in PACKAGES.split()))
+    for section in arguments.sections:
+        module = importlib.import_module(f"benchmarks.{section}")
+        if hasattr(module, "races"):
+            harness.header(module.__doc__.splitlines()[0].rstrip("."))
+            for race in module.races():
+                if arguments.k.lower() in race.work.lower():
+                    harness.run(race)
+        if hasattr(module, "study") and not arguments.k:
+            module.study()

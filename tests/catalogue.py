@@ -1,0 +1,238 @@
+"""Every exported metric with its options, rows that suit it, and an independent reference."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+
+import numpy as np
+import sklearn.metrics as sk
+from scipy.special import expit, softmax
+
+import streammetrics as sm
+
+NAMES = np.array(["pear", "apple", "fig", "cherry"])
+
+
+def make_rows(kind, n=120, seed=0):
+    rng = np.random.default_rng(seed)
+    binary, classes, matrix = rng.integers(0, 2, n), rng.integers(0, 4, n), rng.integers(0, 2, (n, 3))
+    margin = (rng.normal(size=n) + binary - 0.5).round(1)  # rounded, for ties
+    logits = rng.normal(size=(n, 4)) + np.eye(4)[classes]
+    guess = np.where(rng.random(n) < 0.6, classes, rng.integers(1, 5, n))  # 4 is only ever predicted
+    target = rng.gamma(2, 2, (n, 3))
+    estimate = target * rng.lognormal(0, 0.3, (n, 3))
+    margins = (rng.normal(size=(n, 3)) + matrix - 0.5).round(1)
+    return {
+        "numbers": (target[:, 0], estimate[:, 0]),
+        "outputs": (target, estimate),
+        "values": (target[:, 0],),
+        "binary labels": (binary, (margin > 0).astype(int)),
+        "binary text": (NAMES[binary], NAMES[(margin > 0).astype(int)]),
+        "labels": (classes, guess),
+        "text": (NAMES[classes], NAMES[guess % 4]),
+        "probabilities": (binary, expit(margin)),
+        "text probabilities": (NAMES[binary], expit(margin)),
+        "logits": (binary, margin),
+        "class probabilities": (classes, softmax(logits, 1)),
+        "text class probabilities": (NAMES[classes], softmax(logits, 1)),
+        "class logits": (classes, logits),
+        "indicators": (matrix, (margins > 0).astype(int)),
+        "indicator probabilities": (matrix, expit(margins)),
+        "indicator logits": (matrix, margins),
+    }[kind]
+
+
+@dataclass
+class Case:
+    metric: sm.Metric
+    kind: str
+    reference: object  # (y_true, y_pred, sample_weight=None) -> the right value
+
+    def __str__(self):
+        return f"{self.metric!r:.150} on {self.kind}"
+
+
+CASES = []
+
+
+def add(cls, kinds, function, prepare=None, fixed=(), **options):
+    """One case for each kind of rows and combination of options, which `function` is given too."""
+    for kind, values in product(kinds.split(", "), product(*options.values())):
+        chosen = dict(zip(options, values, strict=True))
+
+        def reference(*pair, sample_weight=None, chosen=chosen):
+            return function(*(prepare(*pair) if prepare else pair), sample_weight=sample_weight, **chosen)
+
+        CASES.append(Case(cls(**chosen, **dict(fixed)), kind, reference))
+
+
+def per_output(function):
+    def reference(y, p, sample_weight, multioutput="uniform_average", **options):
+        y, p = y.reshape(len(y), -1), p.reshape(len(y), -1)
+        values = np.array([function(a, b, sample_weight, **options) for a, b in zip(y.T, p.T, strict=True)])
+        if multioutput == "raw_values":
+            return values
+        return np.average(values, weights=None if multioutput == "uniform_average" else multioutput)
+
+    return reference
+
+
+def error_quantile(y, p, w, q):
+    if w is None:
+        return np.quantile(abs(y - p), q, method="averaged_inverted_cdf")
+    return np.quantile(abs(y - p), q, method="inverted_cdf", weights=w)
+
+
+def regression(cls, function, *extra, **options):
+    add(cls, "numbers", function, **options)
+    add(cls, "outputs", function, multioutput=["uniform_average", "raw_values", [1, 0, 3], *extra], **options)
+
+
+regression(sm.MeanAbsoluteError, sk.mean_absolute_error)
+regression(sm.MeanSquaredError, sk.mean_squared_error)
+regression(sm.RootMeanSquaredError, sk.root_mean_squared_error)
+regression(sm.MeanSquaredLogError, sk.mean_squared_log_error)
+regression(sm.MedianAbsoluteError, sk.median_absolute_error)
+regression(sm.QuantileAbsoluteError, per_output(error_quantile), q=[0, 0.25, 0.9, 1])
+regression(sm.MaxError, per_output(lambda y, p, w: sk.max_error(y, p)))
+regression(sm.R2Score, sk.r2_score, "variance_weighted", force_finite=[True, False])
+regression(sm.ExplainedVariance, sk.explained_variance_score, "variance_weighted")
+add(sm.Mean, "values", lambda values, sample_weight: np.average(values, weights=sample_weight))
+
+
+def thresholded(y, scores):
+    return y, (scores >= 0.4).astype(int)
+
+
+def label_inputs(cls, function, **options):
+    """Each way of giving predicted labels."""
+    add(cls, "labels, text", function, **options)
+    add(cls, "class logits", function, lambda y, s: (y, s.argmax(1)), **options)
+    add(cls, "probabilities", function, thresholded, {"threshold": 0.4}, **options)
+    logits = {"threshold": 0.4, "from_logits": True}
+    add(cls, "logits", function, lambda y, s: thresholded(y, expit(s)), logits, **options)
+
+
+def from_matrices(ratio):
+    """A reference for a ratio of (tn, fp, fn, tp) that scikit-learn lacks, from its per-class matrices."""
+
+    def reference(y, p, sample_weight, average="binary", labels=None, pos_label=1, zero_division=0):
+        def divided(cells):
+            top, bottom = ratio(*cells)
+            return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), zero_division)
+
+        if average == "samples":
+            values = divided(sk.multilabel_confusion_matrix(y, p, samplewise=True).reshape(-1, 4).T)
+            defined = ~np.isnan(values)
+            return np.average(
+                values[defined], weights=None if sample_weight is None else sample_weight[defined]
+            )
+        labels = [pos_label] if average == "binary" else labels
+        cells = (
+            sk.multilabel_confusion_matrix(y, p, sample_weight=sample_weight, labels=labels).reshape(-1, 4).T
+        )
+        if average in ("binary", "micro"):
+            return divided(cells.sum(1))
+        values, weights = (
+            divided(cells),
+            cells[2] + cells[3] if average == "weighted" else np.ones(cells.shape[1]),
+        )
+        return (
+            values
+            if average is None
+            else np.average(values[values == values], weights=weights[values == values])
+        )
+
+    return reference
+
+
+OUTCOME_METRICS = [
+    (sm.Precision, sk.precision_score),
+    (sm.Recall, sk.recall_score),
+    (sm.F1Score, sk.f1_score),
+    (sm.Specificity, from_matrices(lambda tn, fp, fn, tp: (tn, tn + fp))),
+]
+AVERAGES = ["micro", "macro", "weighted", None]
+
+for cls, function in OUTCOME_METRICS:
+    label_inputs(cls, function, average=["macro"])
+    add(cls, "binary labels", function, pos_label=[0, 1])
+    add(cls, "binary text", function, pos_label=["pear"])
+    undefined = [0, 1] if function is sk.jaccard_score else [0, 1, np.nan]
+    add(cls, "labels", function, average=AVERAGES, labels=[None, [4, 0, 9]], zero_division=undefined)
+add(sm.FBetaScore, "labels", sk.fbeta_score, beta=[0, 0.5, 2, np.inf], average=AVERAGES)
+label_inputs(sm.Accuracy, sk.accuracy_score, normalize=[True, False])
+label_inputs(sm.ConfusionMatrix, sk.confusion_matrix)
+add(
+    sm.ConfusionMatrix,
+    "labels",
+    sk.confusion_matrix,
+    normalize=[None, "true", "pred", "all"],
+    labels=[None, [3, 9, 1]],
+)
+label_inputs(sm.CohenKappa, sk.cohen_kappa_score, weights=[None, "linear", "quadratic"])
+add(
+    sm.CohenKappa,
+    "labels",
+    sk.cohen_kappa_score,
+    weights=[None, "linear", "quadratic"],
+    labels=[[3, 0, 9, 1]],
+)
+
+
+def coded(y, scores):
+    return (y[:, None] == NAMES).argmax(1), scores
+
+
+def binary_inputs(cls, function, **options):
+    add(cls, "probabilities", function, **options)
+    add(cls, "logits", function, lambda y, s: (y, expit(s)), {"from_logits": True}, **options)
+    add(cls, "text probabilities", function, lambda y, s: (y == "pear", s), {"pos_label": "pear"}, **options)
+
+
+def class_inputs(cls, function, **options):
+    add(cls, "class probabilities", function, **options)
+    add(cls, "class logits", function, lambda y, s: (y, softmax(s, 1)), {"from_logits": True}, **options)
+    add(cls, "text class probabilities", function, coded, {"labels": NAMES}, **options)
+
+
+def one_vs_rest(function):
+    def reference(y, s, sample_weight, **options):
+        return {j: function(y == j, s[:, j], sample_weight=sample_weight, **options) for j in range(4)}
+
+    return reference
+
+
+auc = partial(sk.roc_auc_score, multi_class="ovr")
+RANKING_METRICS = [
+    (sm.ROCAUC, auc),
+    (sm.Gini, lambda *pair, **options: 2 * auc(*pair, **options) - 1),
+    (sm.AveragePrecision, sk.average_precision_score),
+]
+for cls, function in RANKING_METRICS:
+    binary_inputs(cls, function)
+    class_inputs(cls, function, average=AVERAGES)
+CURVES = [(sm.ROCCurve, sk.roc_curve), (sm.PrecisionRecallCurve, sk.precision_recall_curve)]
+for cls, function in CURVES:
+    binary_inputs(cls, function, drop_intermediate=[True, False])
+    add(cls, "class probabilities", one_vs_rest(function))
+    add(cls, "class logits", one_vs_rest(function), lambda y, s: (y, softmax(s, 1)), {"from_logits": True})
+binary_inputs(sm.LogLoss, sk.log_loss, normalize=[True, False])
+class_inputs(sm.LogLoss, sk.log_loss)
+
+
+def pair_of_errors(y, p, sample_weight):
+    functions = {
+        "mean_absolute_error": sk.mean_absolute_error,
+        "median_absolute_error": sk.median_absolute_error,
+    }
+    return {name: function(y, p, sample_weight=sample_weight) for name, function in functions.items()}
+
+
+CASES.append(
+    Case(
+        sm.MetricCollection([sm.MeanAbsoluteError(), sm.MedianAbsoluteError()]),
+        "numbers",
+        partial(pair_of_errors, sample_weight=None),
+    )
+)

@@ -1,0 +1,90 @@
+"""Every exported metric obeys the merge laws and equals its reference."""
+
+import inspect
+
+import numpy as np
+import pytest
+from catalogue import CASES, make_rows
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import metrics as sk
+
+import streammetrics as sm
+from streammetrics.testing import assert_same, check_metric
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:sklearn")
+
+EXPORTED = {cls for cls in vars(sm).values() if inspect.isclass(cls) and issubclass(cls, sm.Metric)}
+BASES = {
+    cls
+    for cls in EXPORTED
+    if cls.__name__.endswith("Metric") or cls in (sm.MeanLoss, sm.RegressionLoss, sm.ScoreLoss)
+}
+
+
+def test_every_exported_metric_has_a_case():
+    assert EXPORTED - BASES == {type(case.metric) for case in CASES}
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_laws(case):
+    check_metric(case.metric, *make_rows(case.kind), reference=case.reference)
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_laws_with_weights_and_a_mask(case):
+    rows = make_rows(case.kind, seed=1)
+    rng, n = np.random.default_rng(2), len(rows[0])
+    weights, mask = rng.exponential(size=n) * (rng.random(n) < 0.9), rng.random(n) < 0.8
+    kept = mask & (weights > 0)
+
+    def reference(*pair, sample_weight, mask):
+        return case.reference(*(part[kept] for part in pair), sample_weight=sample_weight[kept])
+
+    check_metric(case.metric, *rows, sample_weight=weights, mask=mask, reference=reference)
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_rows_one_at_a_time_and_the_promises_about_results(case):
+    rows = make_rows(case.kind, n=30)
+    whole, single = case.metric.empty().update(*rows), case.metric.empty()
+    for row in zip(*(part.tolist() for part in rows), strict=True):
+        single.update(*(row if rows[0].ndim == 1 else ([part] for part in row)))
+    assert single.count == whole.count == 30
+    assert_same(single.compute(), whole.compute())
+    assert_same(whole.bounds(), (whole.compute(),) * 2)
+    assert not isinstance(whole.compute(), np.generic)
+    assert all(record["count"] == 30 and type(record["value"]) is float for record in whole.records())
+    assert all(np.isnan(record["value"]) for record in case.metric.records())
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(st.lists(st.tuples(st.integers(-(2**62), 2**62) | st.integers(0, 3), st.integers(-2, 3)), min_size=4))
+def test_any_integers_are_labels(pairs):
+    def reference(y, p):
+        return sk.f1_score(y, p, average="macro")
+
+    check_metric(sm.F1Score(average="macro"), *np.transpose(pairs), reference=reference)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(st.lists(st.tuples(st.booleans(), st.floats(allow_nan=False, allow_infinity=False)), min_size=2))
+def test_any_finite_floats_are_scores(pairs):
+    pairs = [*pairs, (True, 0.0), (False, -0.0)]
+    wins = [(a > b) + (a == b) / 2 for good, a in pairs if good for other, b in pairs if not other]
+    check_metric(sm.ROCAUC(), *zip(*pairs, strict=True), reference=lambda y, s: np.mean(wins))
+
+
+class LastBatchLeaks(sm.RegressionLoss):
+    def _error(self, y_true, y_pred):
+        return abs(y_pred - y_true.mean())
+
+
+def test_the_laws_catch_a_metric_that_depends_on_its_batches():
+    with pytest.raises(AssertionError, match="Any split"):
+        check_metric(LastBatchLeaks(), *make_rows("numbers"))
+
+
+def test_the_laws_catch_a_wrong_value():
+    with pytest.raises(AssertionError):
+        check_metric(sm.MeanSquaredError(), *make_rows("numbers"), reference=sk.mean_absolute_error)

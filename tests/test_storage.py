@@ -1,0 +1,93 @@
+"""The saved format."""
+
+import json
+import os
+import pickle
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import streammetrics as sm
+from streammetrics import storage
+from streammetrics.metric import to_tree
+
+FIXTURES = Path(__file__).parent / "saved"
+SAVED = sm.binary_metrics().update([0, 1, 1], [0.2, 0.9, 0.4]).to_bytes()
+
+
+def sealed(header, version=1):
+    body = storage.MAGIC + struct.pack("<IQ", version, len(header)) + header
+    return body + struct.pack("<I", zlib.crc32(body))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("v*/*.sm")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_files_saved_in_every_format_still_open_and_merge(path):
+    """Each file's `records()` were written beside it when it was saved. Never regenerate either."""
+    expected, metric = json.loads(path.with_suffix(".json").read_text()), sm.load(path)
+    for record, before in zip(json.loads(json.dumps(metric.records(), default=str)), expected, strict=True):
+        assert record == pytest.approx(before, rel=1e-9, nan_ok=True)
+    assert metric.count > 0
+    assert sm.merge([metric, metric]).count == 2 * metric.count
+
+
+def test_every_truncation_is_refused():
+    for length in range(len(SAVED)):
+        with pytest.raises(sm.FormatError, match="truncated"):
+            sm.from_bytes(SAVED[:length])
+
+
+def test_every_altered_byte_is_refused():
+    for at in range(len(SAVED)):
+        with pytest.raises(sm.FormatError):
+            sm.from_bytes(SAVED[:at] + bytes([SAVED[at] ^ 4]) + SAVED[at + 1 :])
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (sealed(b"{}", version=2), "format 2.*upgrade"),
+        (pickle.dumps(sm.Accuracy()), "not a saved"),
+        (sealed(b'{"$array": ["<f8", [1000000000000]]}'), "malformed"),
+        (sealed(b'{"$array": ["|O", [0]]}'), "malformed"),
+        (sealed(b"[" * 100_000), "malformed"),
+        (sealed(b"[]"), "malformed"),
+        (sealed(b'{"metric": {"class": "os.system", "settings": {}}}'), "import the module"),
+    ],
+    ids=["newer", "pickle", "huge array", "object array", "deep", "no metric", "unknown class"],
+)
+def test_a_foreign_file_gets_a_clear_error(data, message):
+    with pytest.raises(sm.FormatError, match=message):
+        sm.from_bytes(data)
+
+
+def test_an_array_of_the_wrong_shape_never_reaches_a_kernel():
+    tree = to_tree(sm.MaxError().update(1, 2))
+    tree["state"]["moments"] = np.zeros((1, 2))
+    with pytest.raises(sm.FormatError, match="shape"):
+        sm.from_bytes(storage.encode(tree))
+
+
+def test_a_failed_save_leaves_the_old_file_and_no_litter(tmp_path, monkeypatch):
+    path = tmp_path / "state.sm"
+    sm.MaxError().update(0, 1).save(path)
+
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space.*state\.sm"):
+        sm.MaxError().update(0, 2).save(path)
+    assert sm.load(path).compute() == 1
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_saving_keeps_a_files_permissions(tmp_path):
+    path = tmp_path / "state.sm"
+    path.touch(0o600)
+    sm.MaxError().save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
