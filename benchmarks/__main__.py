@@ -9,8 +9,9 @@ from importlib.metadata import version
 
 from . import harness
 
-SECTIONS = ["core", "accuracy"]
-PACKAGES = "numpy numba pyarrow scikit-learn torch torchmetrics torcheval rapidstats river fastdigest tdigest pandas polars"
+SECTIONS = ["core", "logs", "accuracy"]
+PACKAGES = "numpy numba pyarrow scikit-learn torch torchmetrics torcheval"
+PACKAGES += " rapidstats river fastdigest tdigest pandas polars"
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("sections", nargs="*", default=SECTIONS, help=", ".join(SECTIONS))

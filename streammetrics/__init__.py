@@ -1,8 +1,11 @@
 """Evaluation metrics that stream, merge and stay small: `update(batch)`, `merge(other)`, `compute()`."""
 
 from .compose.collection import MetricCollection
+from .compose.grouped import Grouped
 from .compose.ready import binary_metrics, multiclass_metrics, regression_metrics
+from .compose.windowed import Windowed
 from .errors import DataError, FormatError, MergeError, NoIntervalError
+from .logs.evaluation import evaluate
 from .metric import Metric, from_bytes, load, merge
 from .metrics.curves import CurveMetric, PrecisionRecallCurve, ROCCurve
 from .metrics.labels import (
@@ -47,6 +50,7 @@ __all__ = [
     "FBetaScore",
     "FormatError",
     "Gini",
+    "Grouped",
     "LabelMetric",
     "LogLoss",
     "MaxError",
@@ -73,7 +77,9 @@ __all__ = [
     "RootMeanSquaredError",
     "ScoreLoss",
     "Specificity",
+    "Windowed",
     "binary_metrics",
+    "evaluate",
     "from_bytes",
     "load",
     "merge",

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -35,11 +36,11 @@ class _Declared:
     _held: list[Any]
 
     def __init_subclass__(cls) -> None:
-        if "__init__" in vars(cls):
+        if "__init__" in vars(cls) and "settings" not in vars(cls):
             raise TypeError(
                 f"{cls.__name__} must declare its settings as annotated attributes, not in __init__"
             )
-        if inspect.get_annotations(cls):
+        if inspect.get_annotations(cls) and "__init__" not in vars(cls):
             dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False, match_args=False)
 
 
@@ -65,7 +66,7 @@ class Metric(_Declared):
         _CLASSES[_saved_name(cls)] = cls
 
     def __post_init__(self) -> None:
-        vars(self).update({name: _frozen(value) for name, value in self.settings.items()})
+        vars(self).update({name: _frozen(getattr(self, name)) for name in _setting_names(type(self))})  # type: ignore[arg-type]
         self._check()
         reading = Reading(self._needs(), self.ignore_index, self.nan_policy, self._class_axis())
         self._reading, self._plain = reading, reading.is_plain
@@ -187,8 +188,7 @@ class Metric(_Declared):
     def _match(self, other: object, where: str = "") -> None:
         if type(other) is not type(self) or not isinstance(other, Metric):
             raise MergeError(f"cannot combine {type(self).__name__} with {type(other).__name__}{where}")
-        for name, own in self.settings.items():
-            theirs = getattr(other, name)
+        for (name, own), theirs in zip(self.settings.items(), other.settings.values(), strict=True):
             if isinstance(own, Metric):
                 own._match(theirs, where)
             elif isinstance(own, Mapping) and own.keys() == theirs.keys():
@@ -252,15 +252,24 @@ class Metric(_Declared):
         """`(low, high)`, each shaped like the value: a confidence interval, taking rows as independent."""
         return self._interval_of(self._state.summary(), _level(confidence))
 
-    @np.errstate(all="ignore")
     def records(self, confidence: float | None = None) -> list[Record]:
         """The results as flat dicts: window, group, metric, label, value, low, high and count.
 
         `low` and `high` are the `bounds()`. Given a `confidence`, `interval_low` and `interval_high` are
         the `interval()`, or nan for a metric that has none.
         """
+        return list(self.iter_records(confidence))
+
+    def iter_records(self, confidence: float | None = None) -> Iterator[Record]:
+        """`records`, a few at a time, for results with very many groups. Do not update meanwhile."""
         level = None if confidence is None else _level(confidence)
-        return list(self._records(self._state.summary(), self._title, level))
+        records = self._records(self._state.summary(), self._title, level)
+        while True:
+            with np.errstate(all="ignore"):
+                some = list(itertools.islice(records, 1000))
+            if not some:
+                return
+            yield from some
 
     @property
     def _title(self) -> str:
@@ -319,9 +328,9 @@ class Metric(_Declared):
         object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
-        cls = type(self)
-        changed = (f"{k}={v!r}" for k, v in self.settings.items() if repr(v) != repr(getattr(cls, k, ...)))
-        return f"{cls.__name__}({', '.join(changed)})"
+        defaults = inspect.signature(type(self)).parameters
+        changed = (f"{k}={v!r}" for k, v in self.settings.items() if repr(v) != repr(defaults[k].default))
+        return f"{type(self).__name__}({', '.join(changed)})"
 
     # Saving.
 

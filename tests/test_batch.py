@@ -30,7 +30,25 @@ FORMS = {
     "Decimal": lambda a: [Decimal(int(x)) for x in a],
     **{
         name: lambda a, name=name: a.astype(name)
-        for name in "? i1 u1 i2 u2 i4 u4 q u8 f2 f4 g O >i4 >i8 >f4 >f8".split()
+        for name in [
+            "?",
+            "i1",
+            "u1",
+            "i2",
+            "u2",
+            "i4",
+            "u4",
+            "q",
+            "u8",
+            "f2",
+            "f4",
+            "g",
+            "O",
+            ">i4",
+            ">i8",
+            ">f4",
+            ">f8",
+        ]
     },
     "read-only": read_only,
     "strided": lambda a: a.repeat(3)[::3],
@@ -155,7 +173,7 @@ def test_rows_are_dropped_before_they_are_checked():
 
 
 def test_errors_number_rows_as_the_caller_did():
-    with pytest.raises(sm.DataError, match="y_score holds 1.5 at row 3.*from_logits") as caught:
+    with pytest.raises(sm.DataError, match=r"y_score holds 1.5 at row 3.*from_logits") as caught:
         sm.LogLoss(ignore_index=9).update([0, 9, 0, 1, 1], [0.1, 2, 2, 1.5, -1], mask=[1, 1, 0, 1, 1])
     assert (caught.value.argument, caught.value.rows) == ("y_score", [3, 4])
 
@@ -166,7 +184,7 @@ def test_errors_number_rows_as_the_caller_did():
 @pytest.mark.parametrize("labels", [[1, None, 0], ["a", None, "b"], [True, None, False]])
 def test_nulls_are_errors_or_omitted(form, labels):
     predictions = [labels[0]] * 3
-    with pytest.raises(sm.DataError, match="y_true .* row 1, which is missing"):
+    with pytest.raises(sm.DataError, match=r"y_true .* row 1, which is missing"):
         sm.Accuracy().update(form(labels), predictions)
     metric = sm.Accuracy(nan_policy="omit").update(form(labels), predictions)
     assert (metric.compute(), metric.count, metric.omitted) == (0.5, 2, 1)

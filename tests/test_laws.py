@@ -23,7 +23,7 @@ BASES = {
 
 
 def test_every_exported_metric_has_a_case():
-    assert EXPORTED - BASES == {type(case.metric) for case in CASES}
+    assert {type(case.metric) for case in CASES} == EXPORTED - BASES
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

@@ -154,7 +154,7 @@ def test_the_logarithms_domain():
 
 
 def test_a_negative_weight_is_an_error():
-    with pytest.raises(sm.DataError, match="sample_weight holds -1.* row 1"):
+    with pytest.raises(sm.DataError, match=r"sample_weight holds -1.* row 1"):
         sm.MeanSquaredError().update([0, 0, 0], [0, 1, 0], sample_weight=[1, -1, 1])
 
 

@@ -6,7 +6,7 @@ import numbers
 import sys
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
@@ -26,7 +26,7 @@ SUM_TOLERANCE = 0.04
 _FLOATS = frozenset(map(np.dtype, "fd"))
 _INTEGERS = frozenset(map(np.dtype, ("int64", "int32", "uint8")))
 _LARGEST = sys.float_info.max
-_NULL = "is missing; drop such rows with mask= or nan_policy='omit'"
+MISSING = "is missing; drop such rows with mask= or nan_policy='omit'"
 
 
 def agree(known: Facts, name: str, value: Any, error: type[ValueError]) -> None:
@@ -143,7 +143,7 @@ class Batch:
         return values
 
     def _refuse_non_finite(self, values: Array, argument: str) -> None:
-        self.require(values == values, argument, _NULL)
+        self.require(values == values, argument, MISSING)
         self.require(np.isfinite(values), argument, "is infinite; drop such rows with mask=")
 
     def numbers(self, argument: str) -> FloatArray:
@@ -164,7 +164,7 @@ class Batch:
         if isinstance(values, Coded):
             values = values.trimmed()
             if None in values.names:
-                self.refuse(missing(values), argument, _NULL)
+                self.refuse(missing(values), argument, MISSING)
             if all(isinstance(name, str) for name in values.names):
                 return values
             if any(isinstance(name, str) for name in values.names):
@@ -315,7 +315,7 @@ def _is_number(name: Any) -> bool:
     return (
         name is None
         or isinstance(name, float | Decimal)
-        or (isinstance(name, numbers.Real) and abs(name) <= _LARGEST)
+        or (isinstance(name, numbers.Real) and -_LARGEST <= cast(Any, name) <= _LARGEST)
     )
 
 

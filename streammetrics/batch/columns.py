@@ -93,6 +93,8 @@ def column(values: Any, argument: str) -> Column:
 
 @functools.cache
 def _converter(kind: type) -> Callable[[Any], Column]:
+    if kind is Coded:
+        return to_host
     libraries = {base.__module__.partition(".")[0] for base in kind.__mro__}
     known = {"torch": _from_torch, "pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
     for library, convert in known.items():

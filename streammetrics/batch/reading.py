@@ -18,8 +18,8 @@ ARGUMENTS = ("y_true", "y_pred", "y_score", "sample_weight", "mask", "group", "t
 class Reading:
     """How a metric reads a batch.
 
-    `needs` says what its states take: "numbers" or "labels" from `y_pred`, "scores" from `y_score`,
-    "group" and "time"; and whether a `y_true` with more axes holds "columns" or "tokens".
+    `needs` says what its states take: "numbers" or "labels" from `y_pred`, "scores" from `y_score`, "group",
+    "time" and whether that is a "numeric time"; and whether a wider `y_true` holds "columns" or "tokens".
     """
 
     needs: frozenset[str]

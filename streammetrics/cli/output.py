@@ -1,0 +1,147 @@
+"""Results to standard output, and everything else to standard error."""
+
+import contextlib
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ..compose.keyed import overall
+from ..compose.windowed import Windowed
+from ..logs.evaluation import describe_skipped
+from ..logs.outcome import Outcome
+from ..metric import Metric, Record
+from ..report import export, tables
+from ..report.text import printable
+from .gate import Requirement, failures
+
+_OPTIONS = {
+    **{
+        name: "--" + name.replace("_", "-")
+        for name in (
+            "pos_label",
+            "from_logits",
+            "threshold",
+            "labels",
+            "keep",
+            "max_groups",
+            "encoding",
+            "decimal",
+            "format",
+            "time_format",
+            "text_labels",
+            "skip_unlabelled",
+            "skip_bad_rows",
+            "accept_gap",
+            "checkpoint",
+            "capacity",
+        )
+    },
+    "unit": "--time-unit",
+}
+
+
+def complain(message: str) -> None:
+    """The library's messages name Python's arguments; here they are options."""
+    message = re.sub(r"\b(\w+)=(True)?(?=[ ,;]|$)", lambda match: _OPTIONS.get(match[1], match[0]), message)
+    message = message.replace("choose another average=", "use --task multiclass").replace(
+        "build the metric with", "pass"
+    )
+    message = message.replace("give (n, K) scores", "use --task multiclass").replace(
+        "drop such rows with mask=", "see --skip-bad-rows"
+    )
+    print(f"streammetrics: {printable(message)}", file=sys.stderr)
+
+
+@dataclass
+class Output:
+    as_json: bool
+    as_csv: bool
+    intervals: bool
+    closed: bool = False
+    """Whether the reader of standard output has gone."""
+    _started: bool = False
+    _seen: dict[int, int] = field(default_factory=dict)
+    _count: int = 0
+
+    def __post_init__(self) -> None:
+        if self.as_json and self.as_csv:
+            raise ValueError("give --json or --csv, not both")
+
+    @property
+    def confidence(self) -> float | None:
+        return 0.95 if self.intervals else None
+
+    def finish(self, outcome: Outcome, required: list[Requirement], save: str | None = None) -> int:
+        """Save, print and check a result, and return the exit code."""
+        metric, total = outcome.metric, overall(outcome.metric)
+        try:
+            if save:
+                outcome.save(save)
+        finally:
+            self._whole(metric, total)
+        if outcome.skipped:
+            complain(describe_skipped(outcome.skipped))
+        if isinstance(metric, Windowed) and metric.dropped:
+            complain(
+                f"{metric.dropped:,} rows were in windows older than keep= allows, and are not in the result"
+            )
+        if not total.count:
+            complain("no rows were counted")
+        for failure in (failed := failures(required, total)):
+            complain(failure)
+        return 1 if failed else 0
+
+    def _whole(self, metric: Metric, total: Metric) -> None:
+        if self.as_json or self.as_csv:
+            self._records(export.all_records(metric, self.confidence, total))
+        else:
+            self._tables(tables.tables(metric, self.confidence, total))
+
+    def changes(self, metric: Metric) -> bool:
+        """Print the windows that have changed, or without windows the whole result. Returns whether any had."""
+        if not isinstance(metric, Windowed):
+            if changed := metric.count != self._count:
+                self._count = metric.count
+                self._whole(metric, overall(metric))
+            return changed
+        windows = list(metric.changes(self._seen))
+        if self.as_json or self.as_csv:
+            self._records(
+                r for start, inner in windows for r in export.keyed_records(inner, self.confidence, start)
+            )
+        elif windows:
+            cells = (
+                cell
+                for start, inner in windows[-tables.MOST_ROWS :]
+                for cell in tables.cells(inner, (start,))
+            )
+            self._tables([tables.keyed_table(metric, self.confidence, cells)])
+        return bool(windows)
+
+    def _records(self, records: Iterable[Record]) -> None:
+        with self._printing():
+            if self.as_json:
+                export.write_json(records, sys.stdout)
+            else:
+                self._started |= export.write_csv(records, sys.stdout, header=not self._started)
+
+    def _tables(self, found: list[tables.Table]) -> None:
+        from ..report.terminal import render
+
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 160
+        with self._printing():
+            for table in found:
+                sys.stdout.write("\n" * self._started + render(table, width))
+                self._started = True
+
+    @contextlib.contextmanager
+    def _printing(self) -> Iterator[None]:
+        try:
+            yield
+            sys.stdout.flush()
+        except BrokenPipeError:
+            self.closed = True
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

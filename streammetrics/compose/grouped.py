@@ -1,0 +1,64 @@
+"""One metric for each segment."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
+
+from ..batch import Batch, Coded
+from ..batch.columns import plain
+from ..batch.keys import as_key, check_group_count, group_keys
+from ..metric import Metric
+from ..states.state import State
+from .keyed import Keyed, KeyedMetric
+
+
+class Groups(Keyed):
+    def keys(self, batch: Batch) -> Coded:
+        limit = self.settings[1]
+        keys = group_keys(batch, limit)
+        if len(self.children) + len(keys.names) > limit:
+            check_group_count(len(self.children) + sum(key not in self.children for key in keys.names), limit)
+        return keys
+
+
+class Grouped(KeyedMetric):
+    """A metric for each value of `group=`, which is one column of keys or a tuple of columns.
+
+    Null keys form the group `None`. A batch that would bring more than `max_groups` groups is refused.
+
+    >>> from streammetrics import MeanAbsoluteError
+    >>> by_country = Grouped(MeanAbsoluteError()).update([1, 2, 3], [2, 2, 7], group=["de", "de", "fr"])
+    >>> by_country.compute(), by_country["fr"].count
+    ({'de': 0.5, 'fr': 4.0}, 1)
+    """
+
+    max_groups: int = 250_000
+    _column: ClassVar[str] = "group"
+    _field: ClassVar[str] = "group"
+
+    def _check(self) -> None:
+        super()._check()
+        self._limit("max_groups", 1, 2**31, int)
+
+    def _new_state(self) -> State:
+        return Groups(self.metric._live, self.max_groups)
+
+    def _items(self, state: Groups) -> Iterable[tuple[Any, State]]:
+        return [(key, state.children[key]) for key in sorted(state.children, key=_order)]
+
+    def __getitem__(self, key: Any) -> Metric:
+        """A copy of one group's metric."""
+        assert isinstance(self._live, Groups)
+        return self._inner(self._live.children[as_key(plain(key))].copy())
+
+    def __iter__(self) -> Iterator[Any]:
+        assert isinstance(self._live, Groups)
+        return iter(sorted(self._live.children, key=_order))
+
+
+def _order(key: Any) -> tuple[Any, ...]:
+    """Numbers, then text that spells whole numbers, other text, dates, and nulls last."""
+    if isinstance(key, tuple):
+        return 4, tuple(map(_order, key))
+    if isinstance(key, str):
+        return (1, len(key.lstrip("0")), key.lstrip("0"), key) if key.isdecimal() else (2, key)
+    return (0, key) if isinstance(key, int | float) else (5,) if key is None else (3, key.isoformat())

@@ -1,0 +1,131 @@
+"""What groups and windows have in common: one state a key, under one formula."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import field
+from typing import Any, ClassVar, Self
+
+from ..batch import Batch, Coded
+from ..batch.keys import as_key, split
+from ..errors import DataError
+from ..metric import Metric, Record
+from ..states.state import State
+from .collection import Composite, unzipped
+
+
+class Keyed(State):
+    """A state for each key that has rows. The first setting is the state to imitate."""
+
+    def __init__(self, template: State, *settings: Any) -> None:
+        self.template = template.empty() if template.count else template
+        self.settings = self.template, *settings
+        self.children: dict[Any, State] = {}
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return sum(child.count for child in self.children.values())
+
+    @abstractmethod
+    def keys(self, batch: Batch) -> Coded: ...
+
+    def stage(self, batch: Batch) -> list[tuple[Any, State, Any]]:
+        staged = []
+        try:
+            for key, rows in split(batch, self.keys(batch)):
+                child = self.children.get(key) or self.template.empty()
+                staged.append((key, child, child.stage(rows)))
+        except DataError:
+            # The same fault, met in the whole batch, is reported with the caller's row numbers.
+            batch.learned.clear()
+            self.template.stage(batch)
+            raise
+        return staged
+
+    def commit(self, staged: list[tuple[Any, State, Any]]) -> None:
+        for key, child, rows in staged:
+            self.children.setdefault(key, child).commit(rows)
+
+    def merge(self, other: Self) -> None:
+        for key, child in other.children.items():
+            if key in self.children:
+                self.children[key].merge(child)
+            else:
+                self.children[key] = child.copy()
+
+    def merged(self, children: Iterable[State]) -> State:
+        total = self.template.empty()
+        for child in children:
+            total.merge(child)
+        return total
+
+    def dump(self) -> dict[str, Any]:
+        return {"children": [[key, child.dump()] for key, child in self.children.items()]}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        for key, tree in saved["children"]:
+            child = self.children[as_key(key)] = self.template.empty()
+            child.restore(tree)
+
+
+class KeyedMetric(Composite):
+    """Results are dicts by key. Only the settings of `metric` are used, never its rows."""
+
+    metric: Metric = field(kw_only=False)
+    _column: ClassVar[str]
+    _field: ClassVar[str]
+
+    def _check(self) -> None:
+        super()._check()
+        [self.metric] = self._adopt([self.metric])
+        if self._column in self.metric._reading.needs:
+            raise ValueError(
+                f"{type(self).__name__} cannot hold another: there is one {self._column}= argument"
+            )
+
+    def _members(self) -> Iterable[Metric]:
+        return [self.metric]
+
+    def _needs(self) -> frozenset[str]:
+        return super()._needs() | {self._column}
+
+    def _items(self, state: Any) -> Iterable[tuple[Any, State]]:
+        """Each key, in order, with its state."""
+        raise NotImplementedError
+
+    def items(self) -> Iterator[tuple[Any, Metric]]:
+        """Each key, in order, with a copy of its metric."""
+        return ((key, self._inner(state.copy())) for key, state in self._items(self._state))
+
+    def total(self) -> Metric:
+        """The inner metric over the rows of every key."""
+        state = self._state
+        assert isinstance(state, Keyed)
+        return self._inner(state.merged(state.children.values()), self._omitted)
+
+    def _inner(self, state: State, omitted: int = 0) -> Metric:
+        return self.metric._over(state, self._facts, omitted)
+
+    def _compute(self, state: Keyed) -> dict[Any, Any]:
+        return {key: self.metric._value_of(child.summary()) for key, child in self._items(state)}
+
+    def _bounds(self, state: Keyed) -> tuple[Any, Any]:
+        return unzipped({key: self.metric._bounds_of(child.summary()) for key, child in self._items(state)})
+
+    def _interval(self, state: Keyed, confidence: float) -> tuple[Any, Any]:
+        items = self._items(state)
+        return unzipped({key: self.metric._interval_of(child.summary(), confidence) for key, child in items})
+
+    def _records(self, state: Keyed, name: str, confidence: float | None) -> Iterator[Record]:
+        for key, child in self._items(state):
+            for record in self.metric._records(child.summary(), name, confidence):
+                record[self._field] = key
+                yield record
+
+    @property
+    def _title(self) -> str:
+        return self.metric._title
+
+
+def overall(metric: Metric) -> Metric:
+    """The metric with its groups and windows merged."""
+    return overall(metric.total()) if isinstance(metric, KeyedMetric) else metric

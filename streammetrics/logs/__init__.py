@@ -1,0 +1,1 @@
+"""Files and pipes in, counted rows out: reading, following and checkpoints."""

@@ -1,0 +1,218 @@
+"""One input as a series of blocks, parsed ahead on other threads."""
+
+import os
+import sys
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from ..errors import DataError
+from ..kernel import THREADS
+from .cursor import Cursor, parquet_print
+from .delimited import Delimited
+from .files import identity
+from .jsonlines import JsonLines
+from .request import find
+from .sheet import LONGEST_LINE, Parse, Sheet
+from .streams import Decoded, Pipe
+from .tally import Tally, located
+
+_EXTENSIONS = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+Block = tuple[memoryview, Parse | None]
+
+
+class Feed:
+    """Reads from a cursor on. It holds its file open, so it can be drained after a rename or a deletion."""
+
+    def __init__(self, cursor: Cursor, tally: Tally, pool: ThreadPoolExecutor, remember: bool) -> None:
+        self.cursor, self.tally, self.pool, self.remember = cursor, tally, pool, remember
+        self.optional = {name for name in tally.roles if find(name, cursor.partition) is not None}
+        # A block costs a little for each group in it, so keyed runs take larger ones.
+        self.block = (12 if tally.columns.group else 3) << 20
+        self.buffer = b""
+        self.progress = 0
+        """Bytes of the file behind us, for a progress bar."""
+        self.stream: Any = None
+        self.reader: Delimited | JsonLines | None = None
+        self._last = b""
+        self.is_pipe = not cursor.inode
+        path = sys.stdin.fileno() if cursor.path == "-" else cursor.path
+        self.file: Any = open(path, "rb", buffering=0 if self.is_pipe else -1, closefd=cursor.path != "-")  # noqa: SIM115
+        self.inode = 0 if self.is_pipe else identity(os.fstat(self.file.fileno()))
+
+    def close(self) -> None:
+        if not self.is_pipe:
+            self.file.close()
+
+    def is_orphan(self) -> bool:
+        """Whether the file has left its folder with bytes still unread, and is otherwise as it was."""
+        return os.fstat(self.file.fileno()).st_size > self.cursor.size and self._is_intact()
+
+    def _is_intact(self) -> bool:
+        at = self.file.tell() - len(self._last)
+        return not self._last or os.pread(self.file.fileno(), len(self._last), at) == self._last
+
+    def steps(self, finished: bool) -> Iterator[bool]:
+        """Count what is there, yielding after each block whether the writer is the slower of us.
+
+        Unless the file is `finished`, a last line with no line end may be half written, and is held back.
+        """
+        cursor, options = self.cursor, self.tally.options
+        status = None if self.is_pipe else os.fstat(self.file.fileno())
+        if status and status.st_size < 4 and not finished:
+            cursor.size, cursor.modified = status.st_size, status.st_mtime_ns
+            return
+        if self.stream is None:
+            if status and not (
+                self.inode == cursor.inode
+                and (not cursor.offset or cursor.is_start_of(self.file, options.encoding))
+            ):
+                raise Truncated
+            if status:
+                self.file.seek(0)
+            self.stream = (Pipe if self.is_pipe else Decoded)(self.file, options.encoding)
+            extension = os.path.splitext(cursor.origin.lower().removesuffix(".gz").removesuffix(".zst"))[1]
+            magic = None if self.is_pipe or self.stream.magic != b"PAR1" else "parquet"
+            cursor.format = cursor.format or options.format or magic or _EXTENSIONS.get(extension)
+            if status and cursor.offset and cursor.format != "parquet":
+                self.buffer = self.stream.skip(cursor.offset)
+                self._last = (
+                    os.pread(self.file.fileno(), cursor.tail[0], cursor.offset - cursor.tail[0])
+                    if self.stream.is_plain
+                    else b""
+                )
+        if cursor.format == "parquet":
+            yield from self._parquet()
+        else:
+            yield from self._text(self._blocks(status, finished or bool(status and self.stream.compression)))
+        if status:
+            cursor.size, cursor.modified, self.progress = status.st_size, status.st_mtime_ns, status.st_size
+
+    def _chunks(self, status: os.stat_result | None) -> Iterator[bytes | None]:
+        """The bytes up to the size that the file had, so that one that grows fast cannot starve the rest."""
+        while not status or self.stream.compression or self.file.tell() < status.st_size:
+            start = self.file.tell() if status else 0
+            chunk = self.stream.read(self.block)
+            if status and not self.stream.compression:
+                # A file that was truncated and has grown again would hand us the middle of some other line.
+                fileno, end = self.file.fileno(), self.file.tell()
+                if (not chunk and end < status.st_size) or os.pread(
+                    fileno, len(self._last), start - len(self._last)
+                ) != self._last:
+                    raise Truncated
+                self._last = (self._last + chunk[-1024:])[-1024:] if self.stream.is_plain else b""
+            if chunk == b"":
+                return
+            yield chunk
+
+    def _blocks(self, status: os.stat_result | None, finished: bool) -> Iterator[Block | None]:
+        """Runs of whole records, and None wherever the writer has been caught up with."""
+        for chunk in self._chunks(status):
+            if chunk:
+                self.buffer += chunk
+                yield from self._cut(False)
+            if not status and (not chunk or len(chunk) < self.block):
+                yield None
+        yield from self._cut(finished)
+
+    def _cut(self, final: bool) -> Iterator[Block]:
+        while self.buffer:
+            if self.reader is None:
+                if (
+                    not (head := self.buffer.lstrip(b"\xef\xbb\xbf \t\r\n")[:2])
+                    and not final
+                    and len(self.buffer) < LONGEST_LINE
+                ):
+                    return
+                self.reader = self._reader(head)
+            if len(self.buffer) > LONGEST_LINE and all(
+                self.buffer.find(end, 0, LONGEST_LINE) < 0 for end in (b"\n", b"\r")
+            ):
+                raise _LongLine
+            used, parse = self.reader.cut(self.buffer, final)
+            if not used:
+                return
+            data, self.buffer = memoryview(self.buffer)[:used], self.buffer[used:]
+            yield data, parse
+
+    def _reader(self, head: bytes) -> Delimited | JsonLines:
+        cursor, roles = self.cursor, self.tally.roles
+        cursor.format = cursor.format or (
+            "jsonl" if head[:1] == b"{" or head in (b"[{", b"[\n", b"[\r") else "csv"
+        )
+        cursor.decimal = self.tally.options.decimal or (cursor.decimal if cursor.format == "csv" else ".")
+        reader = (
+            Delimited(roles, self.optional, cursor.header, not cursor.offset)
+            if cursor.format == "csv"
+            else JsonLines(roles)
+        )
+        reader.decimal = cursor.decimal
+        return reader
+
+    def _text(self, blocks: Iterator[Block | None]) -> Iterator[bool]:
+        waiting: deque[tuple[Block, Future[Sheet] | None, str | None]] = deque()
+        problem = None
+        try:
+            for block in blocks:
+                if block:
+                    waiting.append((block, block[1] and self.pool.submit(block[1]), self.cursor.decimal))
+                while len(waiting) > (min(THREADS, 4) if block else 0):
+                    self._commit(*waiting.popleft())
+                    yield False
+                if not block:
+                    yield True
+        except (Truncated, _LongLine) as error:
+            problem = error
+        while waiting:
+            self._commit(*waiting.popleft())
+            yield False
+        if isinstance(problem, _LongLine):
+            place = f"{self.cursor.name}:{self.cursor.lines + 1}"
+            raise located(f"{place}: the line is longer than the limit of {LONGEST_LINE >> 20} MB")
+        if problem:
+            raise problem
+
+    def _commit(self, block: Block, parsed: Future[Sheet] | None, decimal: str | None) -> None:
+        (data, parse), cursor, reader = block, self.cursor, self.reader
+        assert reader is not None
+        if parse and parsed:
+            # A block parsed before the file showed its decimal commas may have misread 1.234.
+            sheet = parse() if cursor.decimal == "," != decimal else parsed.result()
+            self.tally.add_sheet(sheet, cursor)
+            cursor.rows += sheet.rows + len(sheet.broken)
+        reader.decimal, cursor.header = cursor.decimal, reader.header
+        cursor.advance(data, reader.newline, self.remember)
+        self.progress = 0 if self.is_pipe else cursor.offset if self.stream.is_plain else self.file.tell()
+
+    def _parquet(self) -> Iterator[bool]:
+        from . import parquet
+
+        cursor, size = self.cursor, os.fstat(self.file.fileno()).st_size
+        if self.is_pipe:
+            raise DataError("Parquet cannot be read from a pipe; give the file's path")
+        cursor.head, cursor.decimal = parquet_print(self.file), self.tally.options.decimal or "."
+        if self.remember and not cursor.offset:
+            cursor.checksum = self.file.seek(0)
+            while data := self.file.read(1 << 20):
+                cursor.checksum = zlib.crc32(data, cursor.checksum)
+        sheets = parquet.sheets(self.file, self.tally.roles, self.optional, cursor.offset, self.block // 16)
+        ahead = self.pool.submit(next, sheets, None)
+        try:
+            while item := ahead.result():
+                ahead = self.pool.submit(next, sheets, None)
+                self.tally.add_sheet(item[0], cursor)
+                cursor.offset = cursor.rows = cursor.rows + item[0].rows
+                self.progress += int(item[1] * size)
+                yield False
+        finally:
+            ahead.exception()  # the file must outlive the thread that is reading it
+
+
+class Truncated(Exception):
+    """The file was cut short or rewritten while it was being read."""
+
+
+class _LongLine(Exception):
+    pass

@@ -1,0 +1,126 @@
+"""Which columns of a log to read, and how."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..batch.columns import Coded, column, to_host
+from ..batch.reading import column_names
+from ..errors import DataError
+from ..metric import Metric
+
+Names = str | Sequence[str] | None
+FORMATS = ("csv", "jsonl", "parquet")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names of the columns that feed each argument of `update`. Several make a matrix or a joint key."""
+
+    y_true: Names = "y_true"
+    y_pred: Names = None
+    y_score: Names = None
+    sample_weight: str | None = None
+    group: Names = None
+    time: str | None = None
+
+    @property
+    def arguments(self) -> dict[str, list[str]]:
+        return {
+            key: [names] if isinstance(names, str) else list(names)
+            for key, names in vars(self).items()
+            if names
+        }
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for names in self.arguments.values() for name in names))
+
+    def suiting(self, metric: Metric) -> "Columns":
+        """With the columns that the metric needs, and that were not named, under the names of `update`."""
+        needs = metric._reading.needs
+        usual: list[str] = [name for name in ("group", "time") if name in needs and not getattr(self, name)]
+        if metric._reading.compares and not (self.y_pred or self.y_score):
+            usual.append("y_pred" if needs & {"numbers", "labels"} else "y_score")
+        return replace(self, **{name: name for name in usual})
+
+    def select(self, table: Any) -> dict[str, Any]:
+        """The arguments of `update`, from a DataFrame, an Arrow batch or a dict."""
+        return {
+            argument: joined(argument, [_lookup(table, name) for name in names])
+            for argument, names in self.arguments.items()
+        }
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read what a file cannot say for itself, and which rows may be skipped."""
+
+    format: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    time_format: str | None = None
+    text_labels: bool = False
+    skip_unlabelled: bool = False
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *FORMATS):
+            raise ValueError(f"format= must be one of {', '.join(FORMATS)}, not {self.format!r}")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal= must be '.' or ',', not {self.decimal!r}")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"encoding= names no text encoding: {self.encoding!r}") from None
+
+
+def joined(argument: str, parts: list[Any]) -> Any:
+    if len(parts) == 1 or argument == "group":
+        return parts[0] if len(parts) == 1 else tuple(parts)
+    parts = [to_host(column(part, argument)) for part in parts]
+    return np.column_stack([p.map(lambda name: name, object) if isinstance(p, Coded) else p for p in parts])
+
+
+def _lookup(table: Any, name: str) -> Any:
+    names = list(table) if isinstance(table, dict) else column_names(table)
+    if names is None:
+        raise TypeError(
+            f"expected a path, a DataFrame, an Arrow batch or a dict, not a {type(table).__name__}"
+        )
+    if name in names:
+        return table[name]
+    head, *path = name.split(".")
+    if head not in names:
+        raise no_such_column(name, names)
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    return pc.struct_field(
+        table[head] if isinstance(table[head], pa.Array | pa.ChunkedArray) else pa.array(table[head]), path
+    )
+
+
+def find(name: str, existing: Iterable[Any]) -> Any:
+    """The existing name that the user means, whatever its case and spaces; None if there is none."""
+    existing = list(existing)
+    for spelling in (str, _loose):
+        matches = [other for other in existing if spelling(other) == spelling(name)]
+        if len(matches) > 1:
+            raise DataError(f"more than one column is called {name!r}: {matches}")
+        if matches:
+            return matches[0]
+    return None
+
+
+def _loose(name: Any) -> str:
+    return re.sub(r"[\s_-]+", " ", str(name).replace("\ufeff", "")).strip().casefold()
+
+
+def no_such_column(name: str, existing: Iterable[Any]) -> DataError:
+    names = [f"{other!r:.60}" for other in existing]
+    listed = ", ".join(names[:100]) + (f" and {len(names) - 100:,} more" if len(names) > 100 else "")
+    return DataError(f"there is no column {name!r}; the columns are {listed or 'none'}")

@@ -1,0 +1,173 @@
+"""Results laid out as tables of text, for a terminal or a page."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..compose.collection import MetricCollection
+from ..compose.keyed import KeyedMetric, overall
+from ..metric import Metric, Record
+from ..metrics.curves import CurveMetric
+from ..metrics.labels import ConfusionMatrix, F1Score, Precision, Recall
+from ..states.counts import Counts
+from . import text
+
+MOST_ROWS = 200
+MOST_MATRIX_LABELS = 15
+MOST_CLASSES = 40
+
+
+class Table(NamedTuple):
+    """The first `keys` columns name a row, and the others hold numbers."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    keys: int = 1
+    note: str = ""
+
+
+def members(metric: Metric, name: str = "") -> Iterator[tuple[str, Metric]]:
+    """The formulas in a collection, however nested, under the names that their records have."""
+    if isinstance(metric, MetricCollection):
+        for key in metric:
+            yield from members(metric[key], f"{name}.{key}" if name else key)
+    else:
+        yield name or metric._title, metric
+
+
+def tables(metric: Metric, confidence: float | None, total: Metric | None = None) -> list[Table]:
+    found = overall_tables(total or overall(metric), confidence)
+    return [*found, keyed_table(metric, confidence)] if isinstance(metric, KeyedMetric) else found
+
+
+def overall_tables(total: Metric, confidence: float | None) -> list[Table]:
+    records: list[Record] = []
+    extra: list[Table] = []
+    for name, member in members(total):
+        if isinstance(member, ConfusionMatrix):
+            extra += [confusion_table(member), class_table(member)] if member.count else []
+        elif isinstance(member, KeyedMetric):
+            extra.append(keyed_table(member, confidence))
+        else:
+            records += [
+                record | {"metric": name + record["metric"].removeprefix(member.name)}
+                for record in member.records(confidence)
+            ]
+    return [headline(records, total.count, confidence), *extra]
+
+
+def headline(records: list[Record], count: int, confidence: float | None) -> Table:
+    shown, note = _first(records, "values")
+    columns: dict[str, Any] = {"metric": _title, "value": text.value_of}
+    if confidence:
+        columns[f"{confidence:.0%} interval"] = text.interval_of
+    if any(record["low"] < record["high"] for record in shown):
+        columns["exact value within"] = lambda r: (
+            f"±{max(r['high'] - r['value'], r['value'] - r['low']):.1e}" * (r["low"] < r["high"])
+        )
+    rows = [[cell(record) for cell in columns.values()] for record in shown]
+    return Table(f"Overall, {count:,} row{'s' * (count != 1)}", list(columns), rows, note=note)
+
+
+def _title(record: Record) -> str:
+    return text.name(record["metric"]) + (
+        "" if record["label"] is None else f" [{text.name(record['label'], 30)}]"
+    )
+
+
+def _first(rows: list[Any], what: str, most: int = MOST_ROWS) -> tuple[list[Any], str]:
+    return rows[:most], f"{len(rows) - most:,} more {what} not shown" if len(rows) > most else ""
+
+
+def confusion_table(matrix: ConfusionMatrix) -> Table:
+    counts: Counts = matrix._state.summary()
+    cells, values = matrix._cells(counts)
+    names = [text.name(label, 20) for label in cells.labels]
+    if len(names) <= MOST_MATRIX_LABELS:
+        rows = [
+            [name, *map(text.amount, row)] for name, row in zip(names, matrix.compute().tolist(), strict=True)
+        ]
+        return Table("Confusion matrix", ["true \\ predicted", *names], rows)
+    wrong = np.flatnonzero(cells.true != cells.pred)
+    wrong = wrong[np.argsort(-cells.weight[wrong], kind="stable")[:MOST_MATRIX_LABELS]]
+    rows = [[names[cells.true[i]], names[cells.pred[i]], text.amount(values[i])] for i in wrong]
+    return Table(
+        f"Commonest confusions among {len(names):,} classes", ["true", "predicted", "rows"], rows, keys=2
+    )
+
+
+def class_table(matrix: ConfusionMatrix) -> Table:
+    counts: Counts = matrix._state.summary()
+    formulas = [
+        cls(average=None, labels=matrix.labels, ignore_index=matrix.ignore_index)
+        for cls in (Precision, Recall, F1Score)
+    ]
+    with np.errstate(all="ignore"):
+        scores = [formula._value(counts) for formula in formulas]
+    labels = formulas[0]._classes(counts)
+    outcomes = counts.outcomes_of(labels)
+    order = np.arange(len(labels)) if len(labels) <= MOST_CLASSES else np.argsort(scores[-1], kind="stable")
+    shown, note = _first(order.tolist(), "classes, with higher F1,", MOST_CLASSES)
+    rows = [
+        [
+            text.name(labels[j], 40),
+            *(text.number(s[j]) for s in scores),
+            text.amount(outcomes.tp[j] + outcomes.fn[j]),
+        ]
+        for j in shown
+    ]
+    return Table("By class", ["class", "precision", "recall", "f1_score", "support"], rows, note=note)
+
+
+def cells(metric: Metric, keys: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Metric]]:
+    """Each innermost metric, with the keys that lead to it."""
+    if isinstance(metric, KeyedMetric):
+        for key, inner in metric.items():
+            yield from cells(inner, (*keys, key))
+    else:
+        yield keys, metric
+
+
+def key_names(metric: Metric) -> list[str]:
+    return [metric._field, *key_names(metric.metric)] if isinstance(metric, KeyedMetric) else []
+
+
+def scalars(metric: Metric, confidence: float | None) -> list[Record]:
+    """The records that suit a row of a table or a point of a plot."""
+    bulky = {
+        name
+        for name, member in members(metric.empty())
+        if isinstance(member, ConfusionMatrix | CurveMetric | KeyedMetric)
+    }
+    return [
+        r
+        for r in metric.iter_records(confidence)
+        if r["metric"] not in bulky and r["metric"].rpartition(".")[0] not in bulky
+    ]
+
+
+def keyed_table(
+    metric: Metric, confidence: float | None, only: Iterable[tuple[tuple[Any, ...], Metric]] | None = None
+) -> Table:
+    names = key_names(metric)
+    found = iter(cells(metric) if only is None else only)
+    rows = [
+        (keys, inner.count, {_title(r): r for r in scalars(inner, confidence)})
+        for keys, inner in itertools.islice(found, MOST_ROWS)
+    ]
+    titles, note = _first(list(dict.fromkeys(title for _, _, row in rows for title in row)), "columns", 16)
+    if more := sum(1 for _ in found):
+        note = f"{more:,} more rows not shown"
+
+    def cell(record: Record | None) -> str:
+        interval = text.interval_of(record) if record else ""
+        return (text.value_of(record) if record else "") + (f" ({interval})" if interval else "")
+
+    body = [
+        [*map(text.name, keys), f"{count:,}", *(cell(row.get(title)) for title in titles)]
+        for keys, count, row in rows
+    ]
+    return Table(f"By {' and '.join(names)}", [*names, "rows", *titles], body, len(names), note)
