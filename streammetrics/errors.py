@@ -1,6 +1,7 @@
-"""What can go wrong. Every error is a `ValueError`."""
+"""What can go wrong. Each of these classes is a `ValueError`."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 
 class DataError(ValueError):
@@ -26,3 +27,15 @@ class FormatError(ValueError):
 
 class NoIntervalError(ValueError):
     """A metric whose state supports no sound confidence interval."""
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the imports that an optional extra provides."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        install = f'pip install ".[{extra}]"'
+        raise ImportError(
+            f"{error.name} is not installed; in a clone of streammetrics, run: {install}"
+        ) from error

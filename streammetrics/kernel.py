@@ -1,5 +1,6 @@
 """Compiling Numba kernels with a safe cache, and spreading large jobs over threads."""
 
+import contextlib
 import functools
 import inspect
 import os
@@ -59,10 +60,10 @@ def kernel(function: F) -> F:
         signature = tuple(map(_numba_type, args, function.__annotations__.values()))
         with _compiling:
             if signature not in compiled:
-                single = _compile(function, signature)
-                dispatcher.add_overload(single.overloads[signature])
+                owner, overload = _compile(function, signature)
+                dispatcher.add_overload(overload)
                 dispatcher.disable_compile()
-                compiled[signature] = single
+                compiled[signature] = owner  # the machine code lives as long as its owner
         return dispatcher(*args)
 
     return cast(F, call)
@@ -74,16 +75,36 @@ def _numba_type(value: Any, annotation: Any) -> Any:
     return numba.typeof(value)
 
 
-def _compile(function: Any, signature: tuple[Any, ...]) -> Any:
+def _compile(function: Any, signature: tuple[Any, ...]) -> tuple[Any, Any]:
     # Numba names cache files by __qualname__. Processes that add different signatures to one file at once
     # corrupt it, and Numba does not notice a change to a callee in another file, so both go in the name.
     twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
-    sources = "".join(inspect.getsource(sys.modules[name]) for name in sorted({__name__, *_callee_modules}))
+    sources = [_checksum(name) for name in sorted({__name__, *_callee_modules})]
     twin.__qualname__ = f"{function.__name__}_{zlib.crc32(f'{signature}{sources}'.encode()):08x}"
     try:
-        return numba.njit([signature], cache=True, **_OPTIONS)(twin)
+        owner = numba.njit(cache=True, **_OPTIONS)(twin)
+        if overload := _from_cache(owner, signature):
+            return owner, overload
+        owner.compile(signature)
     except (RuntimeError, OSError):  # no folder that a cache can be written to
-        return numba.njit([signature], **_OPTIONS)(twin)
+        owner = numba.njit([signature], **_OPTIONS)(twin)
+    return owner, owner.overloads[signature]
+
+
+@functools.cache
+def _checksum(module: str) -> int:
+    return zlib.crc32(inspect.getsource(sys.modules[module]).encode())
+
+
+def _from_cache(owner: Any, signature: tuple[Any, ...]) -> Any:
+    """Numba's own way to its cache first imports the whole compiler, which costs 0.3 s and 50 MB."""
+    with contextlib.suppress(AttributeError, ImportError, OSError):  # these names are not public
+        from numba.core.compiler_lock import global_compiler_lock
+        from numba.core.runtime import rtsys
+
+        with global_compiler_lock:
+            rtsys.initialize(owner.targetctx)
+            return owner._cache._load_overload(signature, owner.targetctx)
 
 
 THREADS: int = min(8, numba.config.NUMBA_NUM_THREADS)

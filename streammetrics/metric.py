@@ -1,14 +1,12 @@
 """`Metric`: updating, merging, computing and saving, written once for every formula and state."""
 
 import contextlib
-import dataclasses
 import functools
-import inspect
 import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +14,7 @@ from . import storage
 from .batch import Batch, Facts, Label, Reading, agree
 from .batch.reading import plain_batch
 from .errors import FormatError, MergeError, NoIntervalError
+from .settings import Configured
 from .states.state import State
 
 Record = dict[str, Any]
@@ -26,25 +25,7 @@ _SCALARS = frozenset((float, int, bool, str))
 _HELD_ROWS = 1024
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
-class _Declared:
-    """Turns a subclass's annotated attributes into keyword parameters. Those declared here are not."""
-
-    _live: State
-    _facts: Facts
-    _omitted: int
-    _held: list[Any]
-
-    def __init_subclass__(cls) -> None:
-        if "__init__" in vars(cls) and "settings" not in vars(cls):
-            raise TypeError(
-                f"{cls.__name__} must declare its settings as annotated attributes, not in __init__"
-            )
-        if inspect.get_annotations(cls) and "__init__" not in vars(cls):
-            dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False, match_args=False)
-
-
-class Metric(_Declared):
+class Metric(Configured):
     """A formula over a state that accumulates batches and merges with its like.
 
     Rows whose `y_true` equals `ignore_index` are dropped. Rows with NaN or nulls are an error, or with
@@ -65,17 +46,15 @@ class Metric(_Declared):
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
         _CLASSES[_saved_name(cls)] = cls
 
-    def __post_init__(self) -> None:
-        vars(self).update({name: _frozen(getattr(self, name)) for name in _setting_names(type(self))})  # type: ignore[arg-type]
-        self._check()
+    def _build(self) -> None:
         reading = Reading(self._needs(), self.ignore_index, self.nan_policy, self._class_axis())
         self._reading, self._plain = reading, reading.is_plain
-        self.reset()
+        self._live, self._facts, self._omitted = self._new_state(), self._given_facts(), 0
+        self._held: list[Any] = []
 
     # What a family of metrics defines.
 
     def _check(self) -> None:
-        """Refuse bad settings."""
         self._choose("nan_policy", "raise", "omit")
 
     def _needs(self) -> frozenset[str]:
@@ -223,11 +202,6 @@ class Metric(_Declared):
     # Reading.
 
     @property
-    def settings(self) -> dict[str, Any]:
-        """The arguments that would build this metric again."""
-        return {name: getattr(self, name) for name in _setting_names(type(self))}  # type: ignore[arg-type]
-
-    @property
     def count(self) -> int:
         """Rows that counted: not masked, ignored, omitted or of zero weight."""
         return self._state.count
@@ -309,29 +283,6 @@ class Metric(_Declared):
             f"{type(self).__name__} has no confidence interval: {reason or self._no_interval}"
         )
 
-    def _choose(self, name: str, *choices: Any) -> None:
-        if (value := getattr(self, name)) not in choices:
-            raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-    def _limit(self, name: str, low: float, high: float, kind: Any = int | float) -> None:
-        """Refuse a setting outside `low` to `high`, unless it is None by default."""
-        value = getattr(self, name)
-        if value is None and getattr(type(self), name, 0) is None:
-            return
-        if not (isinstance(value, kind) and low <= value <= high):
-            what = "a whole number" if kind is int else "a number"
-            raise ValueError(f"{name} must be {what} from {low} to {high}, not {value!r}")
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name[0] != "_" and "_live" in vars(self) and name in self.settings:
-            raise AttributeError(f"{name} is fixed once a metric is built; build another")
-        object.__setattr__(self, name, value)
-
-    def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
-        changed = (f"{k}={v!r}" for k, v in self.settings.items() if repr(v) != repr(defaults[k].default))
-        return f"{type(self).__name__}({', '.join(changed)})"
-
     # Saving.
 
     def _contents(self) -> dict[str, Any]:
@@ -370,26 +321,10 @@ def _unpickle(cls: type[M], settings: dict[str, Any], contents: bytes) -> M:
     return cls(**settings)._fill(storage.decode(contents))
 
 
-@functools.cache
-def _setting_names(cls: Any) -> list[str]:
-    """A class's own settings first, then those that it inherits."""
-    names = {field.name for field in dataclasses.fields(cls)}
-    declared = (name for base in cls.__mro__ for name in inspect.get_annotations(base))
-    return [name for name in dict.fromkeys(declared) if name in names]
-
-
 def _level(confidence: float) -> float:
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}")
     return confidence
-
-
-def _frozen(setting: Any) -> Any:
-    """A setting as immutable built-in values, so that equal settings compare and save alike."""
-    if isinstance(setting, Iterable) and not isinstance(setting, str | Mapping | Metric):
-        items = setting.tolist() if hasattr(setting, "tolist") else list(setting)
-        return tuple(map(_frozen, items)) if isinstance(items, list) else items
-    return setting.item() if isinstance(setting, np.generic) else setting
 
 
 def _saved_name(cls: type) -> str:

@@ -23,7 +23,7 @@ BASES = {
 
 
 def test_every_exported_metric_has_a_case():
-    assert {type(case.metric) for case in CASES} == EXPORTED - BASES
+    assert {type(case.metric) for case in CASES} | {sm.Grouped, sm.Windowed} == EXPORTED - BASES
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -56,6 +56,24 @@ def test_rows_one_at_a_time_and_the_promises_about_results(case):
     assert not isinstance(whole.compute(), np.generic)
     assert all(record["count"] == 30 and type(record["value"]) is float for record in whole.records())
     assert all(np.isnan(record["value"]) for record in case.metric.records())
+
+
+@pytest.mark.parametrize("case", {type(case.metric): case for case in CASES}.values(), ids=str)
+def test_laws_in_groups_within_sliding_windows(case):
+    rows, rng = make_rows(case.kind, n=600), np.random.default_rng(3)
+    columns = {
+        "group": rng.choice(["a", "b"], 600),
+        "time": rng.integers(0, 20, 600),
+        "sample_weight": rng.random(600),
+    }
+
+    def reference(*pair, group, time, sample_weight):
+        def of(kept):
+            return case.reference(*(part[kept] for part in pair), sample_weight=sample_weight[kept])
+
+        return {t: {g: of((group == g) & (t <= time) & (time < t + 20)) for g in "ab"} for t in (-10, 0, 10)}
+
+    check_metric(sm.Windowed(sm.Grouped(case.metric), 20, step=10), *rows, reference=reference, **columns)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)

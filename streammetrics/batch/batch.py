@@ -61,8 +61,9 @@ class Batch:
         y_score = y_pred if self.y_score is self.y_pred else take(self.y_score, rows)
         part = Batch(self.known, take(self.y_true, rows), y_pred, y_score)
         part.learned = self.learned
-        part.sample_weight = take(self.sample_weight, rows)
-        part.group, part.time = take(self.group, rows), take(self.time, rows)
+        if not (self.sample_weight is self.group is self.time is None):
+            part.sample_weight = take(self.sample_weight, rows)
+            part.group, part.time = take(self.group, rows), take(self.time, rows)
         return part
 
     def without(self, dropped: Array) -> "Batch":
@@ -75,10 +76,10 @@ class Batch:
         part._offered, part.omitted = self.offered, self.omitted
         return part
 
-    def predicting(self, y_pred: Column) -> "Batch":
-        """The same rows with other predictions."""
+    def replacing(self, argument: str, values: Column) -> "Batch":
+        """The same rows with one column changed."""
         twin = copy.copy(self)
-        twin.y_pred, twin._positives = y_pred, (None, None)
+        vars(twin).update({argument: values, "_positives": (None, None)})
         return twin
 
     @property

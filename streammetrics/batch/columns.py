@@ -182,7 +182,7 @@ def _from_arrow(values: Any) -> Column:
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         return _from_arrow_lists(values)
     if pa.types.is_decimal(kind):
-        return _from_arrow(values.cast(pa.float64()))
+        return _from_arrow(values.cast(pa.string()).cast(pa.float64()))  # by way of text, to round correctly
     if pa.types.is_timestamp(kind):
         return _arrow_buffer(values, f"M8[{kind.unit}]", np.datetime64("NaT", kind.unit))
     if pa.types.is_floating(kind):

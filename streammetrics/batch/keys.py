@@ -117,14 +117,14 @@ def _moment(name: Any) -> int | None:
         return None
 
 
-def split(batch: Batch, keys: Coded) -> Iterator[tuple[Any, Batch]]:
-    """Each key with its rows, in their order."""
+def split(batch: Batch, keys: Coded, spent: str) -> Iterator[tuple[Any, Batch]]:
+    """Each key with its rows, in their order. The `spent` column, which gave the keys, is not copied."""
     if len(keys.names) == 1:
         yield keys.names[0], batch
         return
     order, starts = np.empty(batch.size, np.int64), np.zeros(len(keys.names) + 1, np.int64)
     _counting_sort(keys.codes, order, starts)
-    batch, edges = batch.take(order), starts.tolist()
+    batch, edges = batch.replacing(spent, None).take(order), starts.tolist()
     for j, key in enumerate(keys.names):
         yield key, batch.take(slice(edges[j], edges[j + 1]))
 

@@ -1,6 +1,7 @@
 """The command line: arguments and exit codes."""
 
 import contextlib
+import gc
 import os
 import sys
 
@@ -11,6 +12,7 @@ from .output import complain
 def main() -> None:
     """Exit 0; 1 for a failed --require; 2 for bad input or usage."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    _quieten_collector()
     try:
         app()
     except (ValueError, OSError, ImportError) as error:
@@ -18,3 +20,9 @@ def main() -> None:
         with contextlib.suppress(BrokenPipeError):
             complain(f"error: {filename}: {os.strerror(error.args[0])}" if filename else f"error: {error}")
         sys.exit(2)
+
+
+def _quieten_collector() -> None:
+    """Collections that walk Numba's and Arrow's modules, or every group's state, free nothing."""
+    gc.freeze()
+    gc.set_threshold(200_000)

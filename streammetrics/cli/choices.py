@@ -51,7 +51,7 @@ def collection(
         try:
             members[name] = cls(**applicable(cls, settings) | average | own)
         except TypeError as error:
-            problem = str(error).partition(") ")[2]
+            problem = str(error).partition("(): ")[2]
             raise ValueError(
                 f"--metric {name}: {problem}; settings go in brackets, as in 'fbeta_score(beta=2)'"
             ) from None

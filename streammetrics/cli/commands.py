@@ -127,6 +127,9 @@ def evaluate(
     accept_gap: Annotated[
         bool, _option("--accept-gap", None, "Resume even though part of the log is lost.")
     ] = False,
+    scheduler: Annotated[
+        str | None, _option("--scheduler", "ADDRESS", "Send the files to this Dask cluster.")
+    ] = None,
     save: Save = None,
     json: Json = False,
     csv: Csv = False,
@@ -159,6 +162,13 @@ def evaluate(
     outputs = _writable([save, checkpoint], inputs)
     columns = Columns(true, pred, score, weight, by, time)
     options = Options(format, encoding, decimal, time_format, text_labels, skip_unlabelled, skip_bad_rows)
+    if scheduler:
+        if follow or checkpoint:
+            raise ValueError("--scheduler reads finished files, so it takes no --follow or --checkpoint")
+        from ..integrations.dask import evaluate_files
+
+        outcome = evaluate_files(scheduler, whole, inputs, columns, options, bool(save), outputs)
+        raise typer.Exit(output.finish(outcome, required, save))
     run = Run(
         whole,
         inputs,

@@ -4,8 +4,8 @@ import operator
 import re
 from typing import NamedTuple
 
+from ..compose.flat import members
 from ..metric import Metric
-from ..report.tables import members
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _FORM = re.compile(

@@ -1,7 +1,6 @@
 """Several metrics fed as one."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from ..batch import Facts, agree
 from ..errors import NoIntervalError
 from ..metric import Metric, Record
+from ..settings import required
 from ..states.state import Several, State, Summaries
 
 
@@ -73,7 +73,7 @@ class MetricCollection(Composite):
     {'mean_absolute_error': 3.0, 'max_error': 4.0}
     """
 
-    metrics: Mapping[str, Metric] | Iterable[Metric] = field(kw_only=False)
+    metrics: Mapping[str, Metric] | Iterable[Metric] = required(kw_only=False)
 
     def _check(self) -> None:
         super()._check()

@@ -12,6 +12,8 @@ from .keyed import Keyed, KeyedMetric
 
 
 class Groups(Keyed):
+    column = "group"
+
     def keys(self, batch: Batch) -> Coded:
         limit = self.settings[1]
         keys = group_keys(batch, limit)

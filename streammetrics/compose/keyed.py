@@ -2,19 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import field
 from typing import Any, ClassVar, Self
 
 from ..batch import Batch, Coded
 from ..batch.keys import as_key, split
 from ..errors import DataError
 from ..metric import Metric, Record
+from ..settings import required
 from ..states.state import State
 from .collection import Composite, unzipped
 
 
 class Keyed(State):
     """A state for each key that has rows. The first setting is the state to imitate."""
+
+    column: ClassVar[str]
 
     def __init__(self, template: State, *settings: Any) -> None:
         self.template = template.empty() if template.count else template
@@ -31,7 +33,7 @@ class Keyed(State):
     def stage(self, batch: Batch) -> list[tuple[Any, State, Any]]:
         staged = []
         try:
-            for key, rows in split(batch, self.keys(batch)):
+            for key, rows in split(batch, self.keys(batch), self.column):
                 child = self.children.get(key) or self.template.empty()
                 staged.append((key, child, child.stage(rows)))
         except DataError:
@@ -70,7 +72,7 @@ class Keyed(State):
 class KeyedMetric(Composite):
     """Results are dicts by key. Only the settings of `metric` are used, never its rows."""
 
-    metric: Metric = field(kw_only=False)
+    metric: Metric = required(kw_only=False)
     _column: ClassVar[str]
     _field: ClassVar[str]
 

@@ -43,7 +43,7 @@ def _collection(
 
 def applicable(cls: Any, settings: dict[str, Any]) -> dict[str, Any]:
     """Those of the settings that a class takes."""
-    return {name: value for name, value in settings.items() if name in cls.__dataclass_fields__}
+    return {name: value for name, value in settings.items() if name in cls._declared.parameters}
 
 
 def regression_metrics(

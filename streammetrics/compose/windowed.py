@@ -36,6 +36,7 @@ _TERM = r"(\d+(?:\.\d+)?) ?(ms|us|min|[wdhms]) ?"
 class Panes(Keyed):
     """Time cut into panes, numbered from the epoch. A window is `width` panes, and one starts every `stride`."""
 
+    column = "time"
     children: Any
 
     def __init__(self, template: State, *settings: Any) -> None:

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import itertools
 import re
 from collections.abc import Collection
 from functools import partial
@@ -50,13 +51,17 @@ class Delimited:
 
     def _find_header(self, data: bytes, final: bool) -> int | None:
         """The end of the first line that splits into the named columns; 0 to wait; None to keep the last header."""
-        found = re.finditer(rb"[^\r\n]*(?:\r*\n|\r(?=.))" + (rb"|.+" if final else b""), data, re.DOTALL)
-        ends = [line.end() for line, _ in zip(found, range(HEADER_LINES), strict=False)]
+        found = itertools.islice(re.finditer(rb"[^\r\n]*(\r{0,2}\n|\r|\Z)", data), HEADER_LINES)
+        ends = [
+            line.end() for line in found if line[0] and (final or line.end() < len(data) or b"\n" in line[1])
+        ]
         lines = [
             data[a:b].decode(errors="replace").lstrip("\ufeff")
             for a, b in zip([0, *ends], ends, strict=False)
         ]
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:100]:
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            raise DataError("this is a spreadsheet or a zip archive; save it as CSV, or unpack it")
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
             raise DataError(NOT_UTF8)
         closest: tuple[int, int, list[str]] = (0, 0, [])
         for i in range(len(lines)):

@@ -69,4 +69,5 @@ def describe_skipped(skipped: Mapping[str, int]) -> str:
     reasons = "; ".join(
         f"{count:,}: {reason}" for reason, count in sorted(skipped.items(), key=lambda item: -item[1])
     )
-    return f"skipped {sum(skipped.values()):,} rows ({reasons})"
+    total = sum(skipped.values())
+    return f"skipped {total:,} row{'s' * (total != 1)} ({reasons})"

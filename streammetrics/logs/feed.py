@@ -20,6 +20,10 @@ from .streams import Decoded, Pipe
 from .tally import Tally, located
 
 _EXTENSIONS = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+BLOCK_BYTES = (
+    3 << 20,
+    10 << 20,
+)  # a block costs a little for each group in it, so grouped runs take the larger
 Block = tuple[memoryview, Parse | None]
 
 
@@ -29,8 +33,7 @@ class Feed:
     def __init__(self, cursor: Cursor, tally: Tally, pool: ThreadPoolExecutor, remember: bool) -> None:
         self.cursor, self.tally, self.pool, self.remember = cursor, tally, pool, remember
         self.optional = {name for name in tally.roles if find(name, cursor.partition) is not None}
-        # A block costs a little for each group in it, so keyed runs take larger ones.
-        self.block = (12 if tally.columns.group else 3) << 20
+        self.block = BLOCK_BYTES[bool(tally.columns.group)]
         self.buffer = b""
         self.progress = 0
         """Bytes of the file behind us, for a progress bar."""
@@ -197,7 +200,7 @@ class Feed:
             cursor.checksum = self.file.seek(0)
             while data := self.file.read(1 << 20):
                 cursor.checksum = zlib.crc32(data, cursor.checksum)
-        sheets = parquet.sheets(self.file, self.tally.roles, self.optional, cursor.offset, self.block // 16)
+        sheets = parquet.sheets(self.file, self.tally.roles, self.optional, cursor.offset, self.block // 20)
         ahead = self.pool.submit(next, sheets, None)
         try:
             while item := ahead.result():

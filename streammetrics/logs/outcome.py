@@ -22,6 +22,11 @@ class Outcome:
     arguments: dict[str, Any] | None = None
     gone: int = 0
 
+    def add(self, other: Self) -> None:
+        self.metric.merge(other.metric)
+        self.inputs += other.inputs
+        self.skipped = dict(Counter(self.skipped) + Counter(other.skipped))
+
     def save(self, path: str) -> None:
         """Write a file that `streammetrics.load` opens too."""
         log = {name: value for name, value in vars(self).items() if name != "metric"}
@@ -49,7 +54,7 @@ class Outcome:
 
 
 def merged(outcomes: Iterable[tuple[str, Outcome]]) -> Outcome:
-    """Named outcomes as one, built in the first. It refuses to count an input twice."""
+    """Named outcomes as one. It refuses to count an input twice."""
     total = None
     counted: dict[Any, list[tuple[str, dict[str, Any]]]] = {}
     for name, outcome in outcomes:
@@ -64,15 +69,11 @@ def merged(outcomes: Iterable[tuple[str, Outcome]]) -> Outcome:
                     )
         for key, entry in entries:
             counted.setdefault(key, []).append((name, entry))
-        if total is None:
-            total = Outcome(outcome.metric, list(outcome.inputs), outcome.skipped)
-            continue
+        total = total or Outcome(outcome.metric.empty())
         try:
-            total.metric.merge(outcome.metric)
+            total.add(outcome)
         except MergeError as error:
             raise MergeError(f"{name} does not match what came before it: {error}") from None
-        total.inputs += outcome.inputs
-        total.skipped = dict(Counter(total.skipped) + Counter(outcome.skipped))
     if total is None:
         raise MergeError("there is nothing to merge")
     return total

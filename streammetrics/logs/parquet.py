@@ -1,5 +1,6 @@
 """Parquet."""
 
+import itertools
 from collections.abc import Collection, Iterator
 from typing import IO, Any
 
@@ -37,12 +38,17 @@ def sheets(
         c.num_values for c in chunks if any(f"{c.path_in_schema}.".startswith(f"{name}.") for name in columns)
     )
     rows = max(1, min(rows, _BLOCK_VALUES * first.num_rows // max(1, values)))  # a row may hold a long list
-    for batch in parquet.iter_batches(rows, groups, columns, use_threads=False):
-        batch, skip = batch.slice(min(skip, len(batch))), max(0, skip - len(batch))
-        if len(batch):
+    waiting: list[Any] = []
+    batches = parquet.iter_batches(rows, groups, columns, use_threads=False)
+    for batch in itertools.chain(batches, [None]):  # a batch ends with its row group, which may be small
+        if batch is not None:
+            waiting.append(batch.slice(min(skip, len(batch))))
+            skip = max(0, skip - len(batch))
+        if (size := sum(map(len, waiting))) and (batch is None or size + len(batch) > rows):
+            table, waiting = pa.Table.from_batches(waiting), []
             yield (
-                Sheet(len(batch), {name: _at(batch, path) for name, path in paths.items()}),
-                len(batch) / metadata.num_rows,
+                Sheet(size, {name: _at(table, path) for name, path in paths.items()}),
+                size / metadata.num_rows,
             )
 
 

@@ -47,6 +47,15 @@ class Columns:
             usual.append("y_pred" if needs & {"numbers", "labels"} else "y_score")
         return replace(self, **{name: name for name in usual})
 
+    def roots(self, existing: list[str]) -> list[str]:
+        """The columns of a table that hold the named ones, which may be fields inside them."""
+        for name in self.names:
+            if name not in existing and name.partition(".")[0] not in existing:
+                raise no_such_column(name, existing)
+        return list(
+            dict.fromkeys(name if name in existing else name.partition(".")[0] for name in self.names)
+        )
+
     def select(self, table: Any) -> dict[str, Any]:
         """The arguments of `update`, from a DataFrame, an Arrow batch or a dict."""
         return {
@@ -93,9 +102,7 @@ def _lookup(table: Any, name: str) -> Any:
         )
     if name in names:
         return table[name]
-    head, *path = name.split(".")
-    if head not in names:
-        raise no_such_column(name, names)
+    [head], path = Columns(name).roots(names), name.split(".")[1:]
     import pyarrow as pa
     import pyarrow.compute as pc
 

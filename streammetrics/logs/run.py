@@ -28,7 +28,8 @@ class Run:
     """Fills `metric` in place as `steps()` is iterated.
 
     `remember` keeps the checksums by which a saved result knows its inputs. `accept_gap` resumes from a
-    checkpoint even though one of its files is lost.
+    checkpoint even though one of its files is lost. Unless the inputs are the `whole` log, a JSON field
+    that none of them has is no error.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Run:
         remember: bool = False,
         accept_gap: bool = False,
         outputs: Sequence[str] = (),
+        whole: bool = True,
     ) -> None:
         self.tally = Tally(metric, columns, options)
         self.follow, self.checkpoint, self.notify, self.accept_gap = follow, checkpoint, notify, accept_gap
@@ -65,6 +67,7 @@ class Run:
         self._feeds: dict[int, Feed] = {}
         self._done_bytes, self._saved, self._save_due = 0, "", 0.0
         self.resumed = bool(checkpoint and os.path.exists(checkpoint))
+        self.whole = whole and not self.resumed
         if self.resumed:
             self._resume(metric)
         rotated = {cursor.origin for cursor in self.files.cursors}
@@ -153,7 +156,7 @@ class Run:
             forgiving = True
             yield True
             time.sleep(_POLL)
-        if not self.resumed:
+        if self.whole:
             self.tally.check_columns()
         if not self.cursors:
             raise DataError(f"there are no files to read in {', '.join(self.files.inputs)}")

@@ -19,7 +19,7 @@ class _Borrowed(io.RawIOBase):
     """A file that Arrow may read but, when its stream is collected, not close."""
 
     def __init__(self, file: Any) -> None:
-        self.read = file.read1  # type: ignore[method-assign]
+        self.read = file.read  # type: ignore[method-assign]
 
     def readable(self) -> bool:
         return True
@@ -34,11 +34,9 @@ class Decoded:
         self.compression = next(
             (name for mark, name in _COMPRESSIONS.items() if self.magic.startswith(mark)), None
         )
-        self._read = (
-            pa.input_stream(_Borrowed(file), compression=self.compression).read
-            if self.compression
-            else file.read1
-        )
+        self._read = file.read if file.seekable() else file.read1  # a pipe gives what it has
+        if self.compression:
+            self._read = pa.input_stream(_Borrowed(file), compression=self.compression).read
         self._decoder = None
         if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
             self._decoder = codecs.getincrementaldecoder(encoding)()

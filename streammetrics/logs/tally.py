@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +19,13 @@ from .sheet import Role, Sheet
 from .times import times
 
 UNLABELLED = "no label"
-Fault = tuple[Array, str, str]
-"""Rows, the column that is at fault in them, and why."""
+
+
+class Fault(NamedTuple):
+    rows: Array
+    column: str
+    reason: str
+    value: Any = None
 
 
 class Tally:
@@ -137,7 +142,7 @@ class Tally:
             arguments[argument] = joined(argument, [part.values for part in parts])
             for name, part in zip(names, parts, strict=True):
                 if part.bad is not None and part.bad.any():
-                    faults.append((np.flatnonzero(part.bad), name, part.reason))
+                    faults.append(Fault(np.flatnonzero(part.bad), name, part.reason))
         return arguments, faults
 
     def _as_words(self, columns: list[Any]) -> bool:
@@ -158,53 +163,54 @@ class Tally:
     ) -> None:
         """Update the metric, less the rows that may be skipped; or raise, naming the first bad one."""
         skipped: Counter[str] = Counter()
-        keep = None
-
-        def skip(rows: Any, reason: str) -> None:
-            nonlocal keep
-            keep = np.ones(len(arguments["y_true"]), bool) if keep is None else keep
-            skipped[reason] += int(keep[rows].sum())
-            keep[rows] = False
-
-        def fail(rows: Any, name: str, reason: str, value: Any = None) -> None:
-            rows = rows if keep is None else np.asarray(rows)[keep[rows]]
+        keep: Any = np.ones(len(arguments["y_true"]), bool)
+        if self.options.skip_unlabelled and len(keep):
+            keep = ~missing(to_host(column(arguments["y_true"], "y_true"))).reshape(len(keep), -1).all(axis=1)
+            for fault in faults:
+                keep[fault.rows] |= (
+                    fault.column in self.columns.arguments["y_true"]
+                )  # unreadable is not absent
+            skipped[UNLABELLED] = int((~keep).sum())
+        metric, first = self.metric, None
+        while found := faults.pop() if faults else self._attempt(metric, arguments, keep):
+            if not len(rows := found.rows[keep[found.rows]]):
+                continue
             if self.options.skip_bad_rows:
-                skip(rows, f"{name} {reason.partition(';')[0]}")
-            elif len(rows):
-                if name not in self.seen:
-                    self.check_columns()
-                value = cell(rows[0], name) if cell and name in self.roles else value
-                if reason == MISSING:
-                    option = (
-                        "skip_unlabelled"
-                        if name == ", ".join(self.columns.arguments["y_true"])
-                        else "skip_bad_rows"
-                    )
-                    raise located(
-                        f"{place(rows[0])}: column {name!r} has no value; leave such rows out with {option}=True"
-                    )
-                raise located(f"{place(rows[0])}: column {name!r} holds {value!r:.80}, which {reason}")
+                skipped[f"{found.column} {found.reason.partition(';')[0]}"] += len(rows)
+                keep[rows] = False
+            else:  # go on through the rows before it, uncounted, in case one of them is bad in another way
+                metric, first = metric._over(metric._live.empty()), found._replace(rows=rows)
+                keep[rows[0] :] = False
+        if first:
+            raise self._refusal(first, place, cell)
+        self.skipped += skipped
 
-        if self.options.skip_unlabelled:
-            gaps: Any = missing(to_host(column(arguments["y_true"], "y_true")))
-            gaps = gaps.reshape(len(gaps), -1).all(axis=1) if len(gaps) else gaps
-            for rows, name, _ in faults:
-                gaps[rows] &= name not in self.columns.arguments["y_true"]  # unreadable is not absent
-            skip(gaps, UNLABELLED)
-        for fault in sorted(faults, key=lambda fault: fault[0][0]):
-            fail(*fault)
-        while True:
-            try:
-                self.metric.update(**arguments, mask=keep)
-            except DataError as error:
-                if not error.rows:
-                    raise
-                given = self.columns.arguments
-                names = given.get(error.argument or "") or given.get("y_score") or given["y_pred"]
-                fail(error.rows, ", ".join(names), error.reason, error.value)
-            else:
-                self.skipped += skipped
-                return
+    def _attempt(self, metric: Metric, arguments: dict[str, Any], keep: Array) -> Fault | None:
+        try:
+            metric.update(**arguments, mask=None if keep.all() else keep)
+        except DataError as error:
+            if not error.rows:
+                raise
+            given = self.columns.arguments
+            names = given.get(error.argument or "") or given.get("y_score") or given["y_pred"]
+            return Fault(np.array(error.rows), ", ".join(names), error.reason, error.value)
+        return None
+
+    def _refusal(
+        self, fault: Fault, place: Callable[[int], str], cell: Callable[[int, str], Any] | None
+    ) -> DataError:
+        row, name = int(fault.rows[0]), fault.column
+        if name not in self.seen:
+            self.check_columns()
+        if fault.reason == MISSING:
+            option = (
+                "skip_unlabelled" if name == ", ".join(self.columns.arguments["y_true"]) else "skip_bad_rows"
+            )
+            return located(
+                f"{place(row)}: column {name!r} has no value; leave such rows out with {option}=True"
+            )
+        value = cell(row, name) if cell and name in self.roles else fault.value
+        return located(f"{place(row)}: column {name!r} holds {value!r:.80}, which {fault.reason}")
 
 
 def located(message: str) -> DataError:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -62,9 +63,8 @@ def as_text(value: Any) -> str | None:
 def by_name(values: Any, read: Callable[[str], Any]) -> Coded:
     """`read` of each distinct cell, trimmed. Cells that it reads alike share a code."""
     cells = factorised(column(values, "the column"))
-    names = Coded.of(
-        [read(text) if (text := (as_text(name) or "").strip()) else None for name in cells.names]
-    )
+    texts = (unicodedata.normalize("NFC", as_text(name) or "").strip() for name in cells.names)
+    names = Coded.of([read(text) if text else None for text in texts])
     return Coded(
         cells.codes if len(names.names) == len(cells.names) else names.codes[cells.codes], names.names
     )
@@ -78,6 +78,10 @@ def label(text: str) -> int | str:
     """The label that a cell spells: `1`, `1.0` and `TRUE` are all 1, and `007` is text."""
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1]) * (-1 if text[0] == "-" else 1)
+    if (
+        re.fullmatch(r"[+-]?\d(\.\d+)?[eE]\+0\d", text) and float(text).is_integer()
+    ):  # as numpy.savetxt writes
+        return int(float(text))
     return _BOOLEANS.get(text.lower(), text)
 
 
@@ -91,7 +95,10 @@ def kinds_of_label(values: Any) -> set[type]:
 
 
 def _is_fraction(name: Any) -> bool:
-    return isinstance(name, str) and re.fullmatch(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?", name) is not None
+    return (
+        isinstance(name, str)
+        and re.fullmatch(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d[eE]-\d+)", name) is not None
+    )
 
 
 def labels(values: Any, as_words: bool, known: Iterable[Any]) -> Cells:

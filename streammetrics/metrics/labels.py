@@ -1,13 +1,13 @@
 """Metrics of predicted labels, from confusion counts."""
 
 from collections.abc import Iterable
-from dataclasses import field
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from ..batch import Facts
 from ..kernel import Array, FloatArray
+from ..settings import required
 from ..states.confusion import Confusion
 from ..states.counts import Counts, Outcomes
 from ..states.state import State
@@ -276,7 +276,7 @@ class FBetaScore(OutcomeMetric):
     1.0
     """
 
-    beta: float = field(kw_only=False)
+    beta: float = required(kw_only=False)
     name: ClassVar[str] = "fbeta_score"
 
     def _check(self) -> None:

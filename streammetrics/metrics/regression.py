@@ -1,7 +1,6 @@
 """Errors between numbers. `(n, d)` arrays are `d` outputs."""
 
 from collections.abc import Sequence
-from dataclasses import field
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from ..batch import Batch, Facts
 from ..kernel import FloatArray
 from ..metric import Metric
+from ..settings import required
 from ..states.digest import CAPACITY, HIGH, LOW, MEAN
 from ..states.error_digests import ErrorDigests, Errors
 from ..states.moments import SECOND, Moments
@@ -213,7 +213,7 @@ class QuantileAbsoluteError(_ErrorQuantile):
     40.0
     """
 
-    q: float = field(kw_only=False)
+    q: float = required(kw_only=False)
 
     def _check(self) -> None:
         super()._check()

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compose.collection import MetricCollection
+from ..compose.flat import members, scalars
 from ..compose.keyed import KeyedMetric, overall
 from ..metric import Metric, Record
-from ..metrics.curves import CurveMetric
 from ..metrics.labels import ConfusionMatrix, F1Score, Precision, Recall
 from ..states.counts import Counts
 from . import text
@@ -27,15 +26,6 @@ class Table(NamedTuple):
     rows: list[list[str]]
     keys: int = 1
     note: str = ""
-
-
-def members(metric: Metric, name: str = "") -> Iterator[tuple[str, Metric]]:
-    """The formulas in a collection, however nested, under the names that their records have."""
-    if isinstance(metric, MetricCollection):
-        for key in metric:
-            yield from members(metric[key], f"{name}.{key}" if name else key)
-    else:
-        yield name or metric._title, metric
 
 
 def tables(metric: Metric, confidence: float | None, total: Metric | None = None) -> list[Table]:
@@ -133,20 +123,6 @@ def cells(metric: Metric, keys: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[An
 
 def key_names(metric: Metric) -> list[str]:
     return [metric._field, *key_names(metric.metric)] if isinstance(metric, KeyedMetric) else []
-
-
-def scalars(metric: Metric, confidence: float | None) -> list[Record]:
-    """The records that suit a row of a table or a point of a plot."""
-    bulky = {
-        name
-        for name, member in members(metric.empty())
-        if isinstance(member, ConfusionMatrix | CurveMetric | KeyedMetric)
-    }
-    return [
-        r
-        for r in metric.iter_records(confidence)
-        if r["metric"] not in bulky and r["metric"].rpartition(".")[0] not in bulky
-    ]
 
 
 def keyed_table(

@@ -171,7 +171,7 @@ def _with_best_classes(batch: Batch, labels: tuple[Label, ...] | None) -> Batch:
     best: Any = by_row(lambda _, block: block.argmax(1), scores, widen=False)
     if labels is not None:
         best = Coded(best, labels) if isinstance(labels[0], str) else np.array(labels)[best]
-    return batch.predicting(best)
+    return batch.replacing("y_pred", best)
 
 
 def _condensed(true: Array, pred: Array, weights: Array | None) -> list[tuple[Any, ...]]:

@@ -1,0 +1,99 @@
+"""A class's annotated attributes as its constructor's parameters.
+
+This looks like a dataclass to editors and type checkers, but is not one: Dask and Lightning rebuild any
+dataclass that they are handed from its fields, which would leave a metric without its rows.
+"""
+
+import inspect
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, dataclass_transform
+
+import numpy as np
+
+_POSITIONAL: Any = object()
+
+
+def required(*, kw_only: bool) -> Any:
+    """Marks a setting that has no default."""
+    return inspect.Parameter.empty if kw_only else _POSITIONAL
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(required,))
+class Configured:
+    """Settings are declared like a dataclass's fields, and fixed once the object is built."""
+
+    _declared: ClassVar[inspect.Signature]
+    _built = False
+
+    def __init_subclass__(cls) -> None:
+        if "__init__" in vars(cls) and "settings" not in vars(cls):
+            raise TypeError(
+                f"{cls.__name__} must declare its settings as annotated attributes, not in __init__"
+            )
+        parameters: dict[str, inspect.Parameter] = {}
+        for base in cls.__mro__[:-2]:  # a class's own settings come before those that it inherits
+            for name, annotation in inspect.get_annotations(base).items():
+                if name[0] != "_" and name not in parameters and "ClassVar" not in str(annotation):
+                    default = getattr(cls, name, inspect.Parameter.empty)
+                    parameter = inspect.Parameter(
+                        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+                    )
+                    if default is _POSITIONAL:
+                        parameter = parameter.replace(
+                            kind=parameter.POSITIONAL_OR_KEYWORD, default=parameter.empty
+                        )
+                    parameters[name] = parameter
+        cls._declared = inspect.Signature(sorted(parameters.values(), key=lambda parameter: parameter.kind))
+        cls.__signature__ = None if "__init__" in vars(cls) else cls._declared  # type: ignore[attr-defined]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            given = self._declared.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{type(self).__name__}(): {error}") from None
+        given.apply_defaults()
+        vars(self).update({name: _frozen(value) for name, value in given.arguments.items()})
+        self._check()
+        self._build()
+        self._built = True
+
+    def _check(self) -> None:
+        """Refuse bad settings, and give equal ones one spelling."""
+
+    def _build(self) -> None: ...
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments that would build this again."""
+        return {name: getattr(self, name) for name in self._declared.parameters}
+
+    def _choose(self, name: str, *choices: Any) -> None:
+        if (value := getattr(self, name)) not in choices:
+            raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+    def _limit(self, name: str, low: float, high: float, kind: Any = int | float) -> None:
+        """Refuse a setting outside `low` to `high`, unless it is None by default."""
+        value = getattr(self, name)
+        if value is None and self._declared.parameters[name].default is None:
+            return
+        if not (isinstance(value, kind) and low <= value <= high):
+            what = "a whole number" if kind is int else "a number"
+            raise ValueError(f"{name} must be {what} from {low} to {high}, not {value!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name[0] != "_" and self._built and name in self.settings:
+            raise AttributeError(f"{name} is fixed once a metric is built; build another")
+        object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        parameters = inspect.signature(type(self)).parameters
+        changed = (f"{k}={v!r}" for k, v in self.settings.items() if repr(v) != repr(parameters[k].default))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+
+def _frozen(setting: Any) -> Any:
+    """A setting as immutable built-in values, so that equal settings compare and save alike."""
+    if isinstance(setting, Iterable) and not isinstance(setting, str | Mapping | Configured):
+        items = setting.tolist() if hasattr(setting, "tolist") else list(setting)
+        return tuple(map(_frozen, items)) if isinstance(items, list) else items
+    return setting.item() if isinstance(setting, np.generic) else setting

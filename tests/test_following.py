@@ -1,0 +1,272 @@
+"""Checkpoints, rotation and following: each complete line counts exactly once."""
+
+import gzip
+import json
+import os
+import queue
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import streammetrics as sm
+
+# Row i has the error i, so the count and the mean together show any row lost or counted twice.
+OPTIONS = "--task regression --true y --pred p --metric mean_absolute_error --json"
+RESUME = f"evaluate log.csv {OPTIONS} --checkpoint state"
+
+
+class Log:
+    def __init__(self, path="log.csv"):
+        self.path, self.rows = Path(path), 0
+        self.start()
+
+    def start(self, header="y,p\n"):
+        self.path.write_text(header)
+
+    def add(self, count, path=None):
+        with open(path or self.path, "a") as file:
+            file.write("".join(f"0,{self.rows + i}\n" for i in range(count)))
+        self.rows += count
+
+    def older(self, generation):
+        return self.path.with_name(f"{self.path.name}.{generation}")
+
+    def shift(self):
+        for old in sorted(
+            self.path.parent.glob(f"{self.path.name}.[0-9]*"), key=lambda p: -int(p.name.split(".")[2])
+        ):
+            parts = old.name.split(".")
+            old.rename(old.with_name(".".join([*parts[:2], str(int(parts[2]) + 1), *parts[3:]])))
+
+    def rename(self):
+        self.shift()
+        self.path.rename(self.older(1))
+        self.start()
+
+    def copy_and_truncate(self):
+        self.shift()
+        shutil.copy(self.path, self.older(1))
+        self.start("")
+
+    def compress(self):
+        self.rename()
+        self.older("1.gz").write_bytes(gzip.compress(self.older(1).read_bytes()))
+        self.older(1).unlink()
+
+    def is_counted_by(self, record):
+        return (record["count"], record["value"]) == (
+            self.rows,
+            pytest.approx((self.rows - 1) / 2, rel=1e-12),
+        )
+
+
+def test_a_second_run_adds_only_new_complete_lines(run, blocks):
+    log = Log()
+    log.add(500)
+    assert run(RESUME).count == run(RESUME).count == 500
+    with open("log.csv", "a") as file:
+        file.write("0,5")
+    done = run(RESUME)
+    assert done.count == 500
+    assert "log.csv:502 has no line end" in done.err
+    with open("log.csv", "a") as file:
+        file.write("00\n")
+    log.rows += 1
+    assert log.is_counted_by(run(RESUME).records[0])
+    assert sm.load("state").count == 501
+
+
+@pytest.mark.parametrize("rotation", [Log.rename, Log.copy_and_truncate, Log.compress])
+@pytest.mark.parametrize("before", [0, 3, 2000])
+@pytest.mark.parametrize("rotations", [1, 3])
+def test_rotation_while_we_were_down(run, rotation, before, rotations):
+    log = Log()
+    log.older(7).write_text("y,p\n0,999\n")  # rotated long before the first run, so not asked for
+    os.utime(log.older(7), (0, 0))
+    log.add(before)
+    run(RESUME)
+    for _ in range(2):
+        for _ in range(rotations):
+            log.add(803)
+            rotation(log)
+        log.add(10)
+        assert log.is_counted_by(run(RESUME).records[0])
+
+
+def test_rotation_to_a_dated_name_leaves_other_logs_alone(run):
+    log = Log("shard1.csv")
+    log.add(5)
+    resume = f"evaluate shard1.csv {OPTIONS} --checkpoint state"
+    run(resume)
+    for day in (1, 2):
+        log.add(5)
+        log.path.rename(f"shard1-2026010{day}.csv")
+        Path(f"shard2-2026010{day}.csv").write_text("y,p\n0,999\n")
+        log.start()
+    assert log.is_counted_by(run(resume).records[0])
+
+
+def test_a_rotated_file_that_is_still_written_to(run):
+    log = Log()
+    log.add(5)
+    run(RESUME)
+    log.rename()
+    run(RESUME)
+    log.add(5, log.older(1))
+    assert log.is_counted_by(run(RESUME).records[0])
+    log.older(1).unlink()
+    assert log.is_counted_by(run(RESUME).records[0])
+
+
+@pytest.mark.parametrize("remove", [False, True], ids=["truncated", "replaced"])
+def test_a_gap_is_an_error_until_it_is_accepted(run, remove):
+    log = Log()
+    log.add(5)
+    run(RESUME)
+    if remove:
+        log.path.unlink()  # the new file may well get the same inode
+    log.start()
+    log.add(50)
+    done = run(RESUME)
+    assert done.code == 2
+    assert "after line 6" in done.err
+    assert "--accept-gap" in done.err
+    assert log.is_counted_by(run(f"{RESUME} --accept-gap").records[0])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [("--true p", "y_true"), ("--metric max_error", "metrics differs"), ("--decimal ,", "decimal")],
+)
+def test_changed_arguments_are_refused(run, change, message):
+    Log().add(5)
+    run(RESUME)
+    before = Path("state").read_bytes()
+    done = run(f"{RESUME} {change}")
+    assert done.code == 2
+    assert message in done.err
+    assert Path("state").read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet", "utf-16.csv"])
+def test_resuming_from_the_middle_after_a_bad_row(run, monkeypatch, name):
+    monkeypatch.setattr("streammetrics.logs.feed.BLOCK_BYTES", (400, 400))
+    frame, encoding = (
+        pd.DataFrame({"y": 0, "p": [*range(900), None, *range(900, 1000)]}),
+        "utf-16" if "16" in name else "utf-8",
+    )
+    frame.to_parquet(name, row_group_size=333) if "parquet" in name else frame.to_csv(name, encoding=encoding)
+    resume = f"evaluate {name} {OPTIONS} --checkpoint state --encoding {encoding}"
+    assert run(resume).code == 2
+    assert 0 < sm.load("state").count <= 900
+    done = run(f"{resume} --skip-bad-rows")
+    assert (done.count, done.overall["mean_absolute_error"]) == (1000, 499.5)
+
+
+def test_a_directory_that_gains_and_loses_files(run):
+    Path("logs").mkdir()
+    log, resume = Log("logs/a.csv"), f"evaluate logs {OPTIONS} --checkpoint logs/state"
+    log.add(5)
+    run(resume)
+    log.path.unlink()
+    log.path = Path("logs/b.csv")
+    log.start()
+    log.add(7)
+    assert log.is_counted_by(run(resume).records[0])
+
+
+class Follower:
+    """The command line in a process of its own."""
+
+    def __init__(self, words):
+        command = [sys.executable, "-m", "streammetrics", *words.split()]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.lines = queue.Queue()
+        self.reader = threading.Thread(target=lambda: [self.lines.put(line) for line in self.process.stdout])
+        self.reader.start()
+
+    def until(self, condition):
+        while not condition(record := json.loads(self.lines.get(timeout=60))):
+            pass
+        return record
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        self.reader.join()
+
+
+def test_following_through_rotations_and_ctrl_c(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    log = Log()
+    log.add(3)
+    with Follower(f"evaluate log.csv {OPTIONS} --follow --save saved") as follower:
+        follower.until(log.is_counted_by)
+        for rotation in (
+            Log.rename,
+            Log.copy_and_truncate,
+            Log.compress,
+            lambda log: (log.path.unlink(), log.start()),
+        ):
+            log.add(100)
+            rotation(log)
+            log.add(7)
+            follower.until(log.is_counted_by)
+        log.start("")
+        log.add(200)
+        follower.until(log.is_counted_by)
+        follower.process.send_signal(signal.SIGINT)
+        assert follower.process.wait(60) == 0
+        follower.until(log.is_counted_by)
+    assert sm.load("saved").count == log.rows
+
+
+def test_a_slow_pipe_prints_each_changed_window_and_holds_back_half_a_line():
+    with Follower(f"evaluate - {OPTIONS} --time t --window 10") as follower:
+        for text, window, value in [("t,y,p\n1,0,2\n11,0,4", 0, 2), ("0\n", 10, 40), ("2,0,4\n", 0, 3)]:
+            follower.process.stdin.write(text)
+            follower.process.stdin.flush()
+            record = follower.until(lambda record: True)
+            assert (record["window"], record["value"]) == (window, value)
+        follower.process.send_signal(signal.SIGINT)
+        assert follower.until(lambda record: record["window"] is None)["count"] == 3
+        assert follower.process.wait(60) == 0
+
+
+def test_killed_at_random_moments_with_rotation(run):
+    log, rng, writing = Log(), random.Random(0), threading.Event()
+
+    def write():
+        while not writing.wait(0.002):
+            log.add(rng.randrange(1, 300))
+            if rng.random() < 0.01:
+                log.rename()
+
+    run(RESUME)
+    writer = threading.Thread(target=write)
+    writer.start()
+    counts = []
+    try:
+        for delay in random.Random(1).sample(range(0, 900, 10), 8):
+            with Follower(f"{RESUME} --follow") as follower:
+                if delay % 40:  # the others are killed while they start
+                    follower.until(lambda record: True)
+                time.sleep(delay / 1000)
+            counts.append(sm.load("state").count)
+    finally:
+        writing.set()
+        writer.join()
+    assert len(set(counts)) > 3
+    assert log.older(3).exists()
+    assert log.is_counted_by(run(RESUME).records[0])
