@@ -7,6 +7,8 @@ from itertools import product
 import numpy as np
 import sklearn.metrics as sk
 from scipy.special import expit, softmax
+from scipy.stats import ks_2samp
+from sklearn.calibration import calibration_curve
 
 import streammetrics as sm
 
@@ -25,6 +27,8 @@ def make_rows(kind, n=120, seed=0):
     return {
         "numbers": (target[:, 0], estimate[:, 0]),
         "outputs": (target, estimate),
+        "counts": (np.floor(target[:, 0]), estimate[:, 0]),
+        "tied class scores": (classes, logits.round()),
         "values": (target[:, 0],),
         "binary labels": (binary, (margin > 0).astype(int)),
         "binary text": (NAMES[binary], NAMES[(margin > 0).astype(int)]),
@@ -150,8 +154,11 @@ OUTCOME_METRICS = [
     (sm.Precision, sk.precision_score),
     (sm.Recall, sk.recall_score),
     (sm.F1Score, sk.f1_score),
+    (sm.JaccardScore, sk.jaccard_score),
+    (sm.NegativePredictiveValue, from_matrices(lambda tn, fp, fn, tp: (tn, tn + fn))),
     (sm.Specificity, from_matrices(lambda tn, fp, fn, tp: (tn, tn + fp))),
 ]
+MULTILABEL = {"multilabel": True}
 AVERAGES = ["micro", "macro", "weighted", None]
 
 for cls, function in OUTCOME_METRICS:
@@ -160,6 +167,24 @@ for cls, function in OUTCOME_METRICS:
     add(cls, "binary text", function, pos_label=["pear"])
     undefined = [0, 1] if function is sk.jaccard_score else [0, 1, np.nan]
     add(cls, "labels", function, average=AVERAGES, labels=[None, [4, 0, 9]], zero_division=undefined)
+    add(
+        cls,
+        "indicators",
+        function,
+        None,
+        MULTILABEL,
+        average=[*AVERAGES, "samples"],
+        zero_division=undefined[-2:],
+    )
+    add(
+        cls,
+        "indicator probabilities",
+        function,
+        thresholded,
+        MULTILABEL | {"threshold": 0.4},
+        average=["macro"],
+        labels=[[2, 0]],
+    )
 add(sm.FBetaScore, "labels", sk.fbeta_score, beta=[0, 0.5, 2, np.inf], average=AVERAGES)
 label_inputs(sm.Accuracy, sk.accuracy_score, normalize=[True, False])
 label_inputs(sm.ConfusionMatrix, sk.confusion_matrix)
@@ -212,7 +237,12 @@ RANKING_METRICS = [
 for cls, function in RANKING_METRICS:
     binary_inputs(cls, function)
     class_inputs(cls, function, average=AVERAGES)
-CURVES = [(sm.ROCCurve, sk.roc_curve), (sm.PrecisionRecallCurve, sk.precision_recall_curve)]
+    add(cls, "indicator logits", function, None, MULTILABEL, average=[*AVERAGES, "samples"])
+CURVES = [
+    (sm.ROCCurve, sk.roc_curve),
+    (sm.PrecisionRecallCurve, sk.precision_recall_curve),
+    (sm.DETCurve, sk.det_curve),
+]
 for cls, function in CURVES:
     binary_inputs(cls, function, drop_intermediate=[True, False])
     add(cls, "class probabilities", one_vs_rest(function))
@@ -235,4 +265,144 @@ CASES.append(
         "numbers",
         partial(pair_of_errors, sample_weight=None),
     )
+)
+
+
+def mean_of(loss):
+    return per_output(lambda y, p, w: np.average(loss(y, p), weights=w))
+
+
+def correlation(y, p, w):
+    covariance = np.cov(y, p, aweights=w)
+    return covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
+
+
+regression(sm.MeanAbsolutePercentageError, sk.mean_absolute_percentage_error)
+regression(
+    sm.SymmetricMeanAbsolutePercentageError, mean_of(lambda y, p: abs(y - p) / ((abs(y) + abs(p)) / 2))
+)
+regression(
+    sm.WeightedMeanAbsolutePercentageError,
+    per_output(lambda y, p, w: np.average(abs(y - p), weights=w) / np.average(y, weights=w)),
+)
+regression(sm.RootMeanSquaredLogError, sk.root_mean_squared_log_error)
+regression(sm.MeanError, mean_of(lambda y, p: p - y))
+regression(sm.MeanPinballLoss, sk.mean_pinball_loss, alpha=[0.1, 1])
+regression(sm.PearsonCorrCoef, per_output(correlation))
+add(sm.MeanPoissonDeviance, "numbers, counts", sk.mean_poisson_deviance)
+add(sm.MeanGammaDeviance, "numbers", sk.mean_gamma_deviance)
+for cls, function in (
+    (sm.MeanTweedieDeviance, sk.mean_tweedie_deviance),
+    (sm.D2TweedieScore, sk.d2_tweedie_score),
+):
+    add(cls, "numbers", function, power=[-1, 0, 1, 1.5, 2, 3])
+    add(cls, "counts", function, power=[1, 1.5])
+
+label_inputs(sm.BalancedAccuracy, sk.balanced_accuracy_score, adjusted=[False, True])
+label_inputs(sm.MatthewsCorrCoef, sk.matthews_corrcoef)
+label_inputs(sm.HammingLoss, sk.hamming_loss)
+add(sm.HammingLoss, "indicators", sk.hamming_loss, None, MULTILABEL)
+add(sm.Accuracy, "indicators", sk.accuracy_score, None, MULTILABEL, normalize=[True, False])
+add(
+    sm.FBetaScore,
+    "indicators",
+    sk.fbeta_score,
+    None,
+    MULTILABEL,
+    beta=[2],
+    average=["samples", "micro"],
+    labels=[[1, 2]],
+)
+add(sm.ConfusionMatrix, "indicators", sk.multilabel_confusion_matrix, None, MULTILABEL, labels=[None, [2, 0]])
+add(sm.ConfusionMatrix, "text", sk.multilabel_confusion_matrix, None, {"one_vs_rest": True})
+add(sm.LikelihoodRatios, "binary labels", sk.class_likelihood_ratios, labels=[None, [1, 0]])
+report = partial(sk.classification_report, output_dict=True)
+add(sm.ClassificationReport, "indicators", report, None, MULTILABEL)
+add(sm.ClassificationReport, "labels", report, labels=[[3, 1]], target_names=[None, ["three", "one"]])
+add(sm.ClassificationReport, "labels, text", report, zero_division=[0, 1])
+
+add(sm.TopKAccuracy, "tied class scores", sk.top_k_accuracy_score, k=[1, 3], normalize=[True, False])
+add(sm.HingeLoss, "logits, class logits", sk.hinge_loss)
+add(
+    sm.LogLoss,
+    "indicator probabilities",
+    lambda y, s, sample_weight: np.mean(
+        [sk.log_loss(y[:, j], s[:, j], sample_weight=sample_weight) for j in range(3)]
+    ),
+    None,
+    MULTILABEL,
+)
+for inputs in (binary_inputs, class_inputs):
+    inputs(sm.BrierScore, sk.brier_score_loss, scale_by_half=["auto", True, False])
+    inputs(sm.Perplexity, lambda *pair, **options: np.exp(sk.log_loss(*pair, **options)))
+    inputs(sm.D2LogLossScore, sk.d2_log_loss_score)
+    inputs(sm.D2BrierScore, sk.d2_brier_score)
+
+
+def reliability(y, p, sample_weight, n_bins, strategy="uniform"):
+    """Each filled bin's share of positives, mean probability and weight."""
+    y, p = (p.argmax(1) == y, p.max(1)) if p.ndim > 1 else (y, p)
+    w, edges = np.ones(len(y)) if sample_weight is None else sample_weight, np.linspace(0, 1, n_bins + 1)
+    if strategy == "quantile":
+        edges = np.quantile(
+            p, (np.floor(edges * (len(y) - 1)) + 1e-6) / len(y), weights=w, method="inverted_cdf"
+        )
+    at = np.digitize(p, edges[1:-1], right=True)
+    return np.transpose(
+        [[*np.average([y[at == j], p[at == j]], 1, w[at == j]), w[at == j].sum()] for j in np.unique(at)]
+    )
+
+
+def calibration(y, p, sample_weight, **options):
+    if sample_weight is None and p.ndim == 1:
+        return calibration_curve(y, p, **options)
+    return tuple(reliability(y, p, sample_weight, **options)[:2])
+
+
+def calibration_error(y, p, sample_weight, norm):
+    true, pred, weight = reliability(y, p, sample_weight, 15)
+    gaps, shares = abs(true - pred), weight / weight.sum()
+    return {"l1": shares @ gaps, "l2": np.sqrt(shares @ gaps**2), "max": gaps.max()}[norm]
+
+
+binary_inputs(sm.CalibrationCurve, calibration, n_bins=[4, 10], strategy=["quantile", "uniform"])
+class_inputs(sm.CalibrationCurve, calibration, n_bins=[5])
+for inputs in (binary_inputs, class_inputs):
+    inputs(sm.ExpectedCalibrationError, calibration_error, norm=["l1", "l2", "max"])
+
+
+def largest_gap(y, s, sample_weight):
+    if sample_weight is None:
+        return ks_2samp(s[y == 1], s[y == 0]).statistic
+    fpr, tpr, _ = sk.roc_curve(y, s, sample_weight=sample_weight)
+    return abs(tpr - fpr).max()
+
+
+def by_trying_every_threshold(merit):
+    def reference(y, s, sample_weight, **options):
+        w = np.ones(len(y)) if sample_weight is None else sample_weight
+        thresholds, y = [np.inf, *np.unique(s)[::-1]], y == 1
+        merits = [
+            merit(w[y & (s >= t)].sum(), w[~y & (s >= t)].sum(), w[y].sum(), w[~y].sum(), **options)
+            for t in thresholds
+        ]
+        return max(merits), thresholds[np.argmax(np.round(merits, 11))]
+
+    return reference
+
+
+binary_inputs(sm.ROCAUC, sk.roc_auc_score, max_fpr=[0.01, 0.3, 1])
+binary_inputs(sm.KolmogorovSmirnov, largest_gap)
+binary_inputs(sm.ConfusionAtThresholds, sk.confusion_matrix_at_thresholds)
+best_f = by_trying_every_threshold(lambda tp, fp, p, n, beta: (1 + beta**2) * tp / (beta**2 * p + tp + fp))
+add(sm.BestFBetaThreshold, "class probabilities", one_vs_rest(best_f), beta=[1])
+binary_inputs(sm.BestFBetaThreshold, best_f, beta=[0.5, 1])
+recall = by_trying_every_threshold(
+    lambda tp, fp, p, n, min_precision: tp / p * (tp >= min_precision * (tp + fp))
+)
+binary_inputs(sm.RecallAtPrecision, recall, min_precision=[0.75, 1])
+binary_inputs(
+    sm.TPRAtFPR,
+    by_trying_every_threshold(lambda tp, fp, p, n, max_fpr: tp / p * (fp <= max_fpr * n)),
+    max_fpr=[0, 0.25],
 )

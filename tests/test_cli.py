@@ -15,6 +15,7 @@ import pytest
 from sklearn import metrics as sk
 
 import streammetrics as sm
+from streammetrics.cli.choices import catalogue
 from streammetrics.testing import assert_same
 
 EXAMPLES = Path(__file__).parents[1] / "docs/examples"
@@ -237,3 +238,36 @@ def test_a_missing_extra_gives_the_install_command(extra, package):
         f'pip install ".[{extra}]"'
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+@pytest.mark.parametrize("name", catalogue())
+def test_every_metric_is_reachable_by_name(run, name):
+    settings = {
+        "fbeta_score": "(beta=2)",
+        "quantile_absolute_error": "(q=0.9)",
+        "recall_at_precision": "(min_precision=0.9)",
+        "tpr_at_fpr": "(max_fpr=0.1)",
+    }
+    if name == "top_k_accuracy":
+        source = [EXAMPLES / "digits.jsonl", "--task=multiclass", "--true=digit", "--score=probabilities"]
+    elif "pos_label" in catalogue()[name]._declared.parameters:
+        source = ["all.csv", *BINARY.split(), "--by=texture"]
+    else:
+        source = [
+            EXAMPLES / "diabetes.csv",
+            "--task=regression",
+            "--true=progression",
+            "--pred=predicted",
+            "--by=age",
+        ]
+    words = f"evaluate --intervals --metric {name}{settings.get(name, '')}"
+    assert all(record["metric"].startswith(name) for record in run(f"{words} --json", *source).records)
+    assert run(words, *source).code == 0
+
+
+def test_multilabel(run):
+    Path("tags.jsonl").write_text('{"y": [1, 0], "s": [0.9, 0.6]}\n{"y": [0, 1], "s": [0.2, 0.7]}\n')
+    words = "evaluate tags.jsonl --task multilabel --true y --score s --labels news,sport"
+    got = run(f"{words} --json").overall
+    assert (got["hamming_loss"], got["precision"], got["roc_auc"]) == (0.25, 0.75, 1)
+    assert "sport 0.5000 1.0000" in " ".join(run(words).out.split())

@@ -73,7 +73,7 @@ def test_reading_and_saving_do_not_change_later_results():
     assert quiet.to_bytes() == busy.to_bytes()
 
 
-SKETCHED = [case for case in CASES if "capacity" in case.metric.settings]
+SKETCHED = [case for case in CASES if type(case.metric._state).__name__ in ("Buckets", "ErrorDigests")]
 
 
 @pytest.mark.parametrize("case", SKETCHED, ids=str)
@@ -82,13 +82,13 @@ def test_bounds_hold_the_exact_answer_at_a_tiny_capacity(case):
     small = sharded(type(case.metric)(**case.metric.settings | {"capacity": 16}), *rows, shards=5)
     exact = case.metric.empty().update(*rows)
     if isinstance(exact, sm.CurveMetric):
-        return check_curve(small, type(exact), rows)
+        return check_curve(small, rows)
     for got, right in zip(small.records(), exact.records(), strict=True):
         assert got["low"] <= right["value"] <= got["high"]
         assert got["low"] <= got["value"] <= got["high"]
 
 
-def check_curve(small, cls, rows):
+def check_curve(small, rows):
     """Each exact point, at the threshold that the sketch reports, lies between the two bounding curves."""
     if small.from_logits or small.pos_label or small.labels or rows[1].ndim > 1:
         assert all(not record["low"] > record["value"] for record in small.records())

@@ -103,8 +103,10 @@ class Batch:
         """Record a fact about these rows, or refuse them if earlier ones said otherwise."""
         if self.known.get(name) != value:
             agree(self.known, name, value, DataError)
+            self.learned.setdefault(
+                name, value
+            )  # in one step, since parts of a batch may be on other threads
             agree(self.learned, name, value, DataError)
-            self.learned[name] = value
 
     def require(self, allowed: Array, argument: str, reason: str) -> None:
         """Refuse the batch unless `allowed` is true throughout. `reason` follows the word "which"."""

@@ -37,6 +37,11 @@ def by_row(reduce: Callable[..., Any], scores: Column, *columns: Array, widen: b
     return np.concatenate(in_parallel(on_host, spans(rows, max(1, _HOST_BLOCK // classes))))
 
 
+def best_classes(scores: Column) -> Array:
+    """Each row's highest-scoring column; the first of equals."""
+    return by_row(lambda _, block: block.argmax(1), scores, widen=False)
+
+
 def picked(library: Any, scores: Any, codes: Any) -> Any:
     """Each row's score in the column that `codes` gives."""
     return scores[library.arange(len(codes), device=scores.device), codes]
@@ -60,8 +65,9 @@ def log_odds(logits: Array) -> Array:
     return odds
 
 
-def sigmoid(logits: Array) -> Array:
-    return np.exp(-np.logaddexp(0.0, -np.asarray(logits, np.float64)))
+def sigmoid(logits: Any) -> Array:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-np.asarray(logits, np.float64)))
 
 
 def logit(probability: float) -> float:

@@ -8,10 +8,11 @@ from typing import Any
 import streammetrics
 
 from ..compose.collection import Composite, MetricCollection
-from ..compose.ready import BINARY_LABELS, BINARY_SCORES, MULTICLASS, REGRESSION, applicable
+from ..compose.ready import BINARY_LABELS, BINARY_SCORES, MULTICLASS, MULTILABEL, REGRESSION, applicable
 from ..metric import Metric
 from ..metrics.classifier import ClassifierMetric
-from ..metrics.labels import LabelMetric, OutcomeMetric
+from ..metrics.labels import LabelMetric
+from ..metrics.outcomes import OutcomeMetric
 
 
 def catalogue() -> dict[str, Any]:
@@ -37,6 +38,9 @@ def collection(
         scores = scores or "threshold" in settings
         settings.setdefault("threshold", None if predictions else 0.5)
         usual = BINARY_LABELS + BINARY_SCORES * scores
+    elif task == "multilabel":
+        settings |= {"multilabel": True, "threshold": settings.get("threshold", None if predictions else 0.5)}
+        usual = MULTILABEL + BINARY_SCORES[:2] * scores
     else:
         if stray := [name for name in settings if name in ("threshold", "pos_label")]:
             raise ValueError(f"{stray[0]}= does not apply to multiclass; use --task binary")
@@ -47,7 +51,7 @@ def collection(
             raise ValueError(f"{name} does not suit --task {task}")
         if issubclass(cls, ClassifierMetric) and not (issubclass(cls, LabelMetric) or scores):
             raise ValueError(f"{name} needs scores; name their column with --score")
-        average = {"average": "macro"} if task == "multiclass" and issubclass(cls, OutcomeMetric) else {}
+        average = {"average": "macro"} if task != "binary" and issubclass(cls, OutcomeMetric) else {}
         try:
             members[name] = cls(**applicable(cls, settings) | average | own)
         except TypeError as error:

@@ -62,7 +62,8 @@ def evaluate(
         ),
     ],
     task: Annotated[
-        Literal["regression", "binary", "multiclass"], typer.Option(help="Sets the usual metrics.")
+        Literal["regression", "binary", "multiclass", "multilabel"],
+        typer.Option(help="Sets the usual metrics."),
     ],
     true: Annotated[str, _option("--true", "COL", "The true values. Dots reach nested fields.")],
     pred: Annotated[str | None, _option("--pred", "COL", "The predicted values or labels.")] = None,
@@ -139,7 +140,9 @@ def evaluate(
     """Compute metrics over files, directories or standard input."""
     if task == "regression" and score:
         raise ValueError("--task regression takes --pred, not --score")
-    if not (pred or score):
+    if metric == ["mean"]:  # of the --true column alone
+        pred = score = None
+    elif not (pred or score):
         raise ValueError("name the predictions' column with --pred, or the scores' with --score")
     if bool(time) != bool(window) or (not time and (step or keep is not None or time_unit or time_format)):
         raise ValueError("--time and --window go together, and the other window options need them")

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any
 
 from ..metric import Metric, Record
+from ..metrics.calibration import CalibrationCurve
 from ..metrics.curves import CurveMetric
 from ..metrics.labels import ConfusionMatrix
 from .collection import MetricCollection
@@ -26,7 +27,7 @@ def _bulky(metric: Metric, name: str) -> Iterator[str]:
     elif isinstance(metric, MetricCollection):
         for key, member in metric._named.items():
             yield from _bulky(member, f"{name}.{key}" if name else key)
-    elif isinstance(metric, ConfusionMatrix | CurveMetric):
+    elif isinstance(metric, ConfusionMatrix | CurveMetric | CalibrationCurve):
         yield name
 
 

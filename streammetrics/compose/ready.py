@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from ..batch import Label
-from ..metrics.labels import Accuracy, CohenKappa, ConfusionMatrix, F1Score, Precision, Recall, Specificity
+from ..metrics.labels import Accuracy, CohenKappa, ConfusionMatrix, HammingLoss
+from ..metrics.outcomes import F1Score, Precision, Recall, Specificity
 from ..metrics.probabilities import LogLoss
 from ..metrics.ranking import ROCAUC, AveragePrecision
 from ..metrics.regression import (
@@ -31,6 +32,7 @@ REGRESSION = (
 )
 BINARY_LABELS = (Accuracy, Precision, Recall, Specificity, F1Score, CohenKappa, ConfusionMatrix)
 BINARY_SCORES = (ROCAUC, AveragePrecision, LogLoss)
+MULTILABEL = (Accuracy, HammingLoss, Precision, Recall, F1Score, ConfusionMatrix)
 MULTICLASS = (Accuracy, Precision, Recall, F1Score, CohenKappa, ConfusionMatrix)
 
 

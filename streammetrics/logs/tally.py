@@ -47,7 +47,7 @@ class Tally:
         self._numeric_time = "numeric time" in needs
         roles: dict[str, Role] = {
             "y_true": "label" if "tokens" in needs else "number",
-            "y_pred": "label" if "labels" in needs else "number",
+            "y_pred": "label" if {"labels", "tokens"} <= needs else "number",
             "group": "key",
             "time": "time",
         }

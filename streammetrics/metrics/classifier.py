@@ -1,7 +1,7 @@
 """The settings that every classification metric has, and shapes of result that several share."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,17 +13,24 @@ class ClassifierMetric(Metric):
     """A metric whose `y_true` holds labels.
 
     Column `j` of `(n, K)` scores means `labels[j]`, or `j`. One score a row belongs to `pos_label`, which
-    defaults to 1. Scores with more than two axes need `class_axis`.
+    defaults to 1. Scores with more than two axes need `class_axis`. With `multilabel`, `y_true` is a matrix of 0
+    and 1, and `labels` either names all its columns or numbers those to use.
     """
 
     labels: Sequence[Label] | None = None
     pos_label: Label | None = None
     from_logits: bool = False
     class_axis: int | None = None
+    multilabel: bool = False
+    _takes_multilabel: ClassVar[bool] = False
 
     def _check(self) -> None:
         super()._check()
         self._limit("class_axis", -8, 8, int)
+        if self.multilabel and not self._takes_multilabel:
+            raise ValueError(f"{type(self).__name__} has no multilabel form")
+        if self.multilabel and (self.ignore_index is not None or self.pos_label not in (None, 1)):
+            raise ValueError("multilabel=True takes no ignore_index or pos_label; leave rows out with mask=")
         if self.pos_label is not None:
             self.pos_label = _label(self.pos_label, "pos_label")
         if self.labels is not None:
@@ -34,6 +41,9 @@ class ClassifierMetric(Metric):
                 raise ValueError(
                     f"labels must be distinct, and all text or all numbers: {self.labels!r:.200}"
                 )
+
+    def _needs(self) -> frozenset[str]:
+        return frozenset(("scores", "columns" if self.multilabel else "tokens"))
 
     def _class_axis(self) -> int | None:
         return self.class_axis

@@ -5,11 +5,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..batch.scores import sigmoid
 from ..kernel import Array, FloatArray
 from ..states.buckets import Ranking, Rankings, Sweep
 from ..states.digest import HIGH, LOW
-from .ranking import BucketMetric
+from .ranking import ROUNDING, BucketMetric
 
 _NO_POINTS = Sweep(np.zeros(0), np.zeros(0), np.zeros(0))
 
@@ -26,6 +25,26 @@ class PrecisionRecall(NamedTuple):
     thresholds: FloatArray
 
 
+class DET(NamedTuple):
+    fpr: FloatArray
+    fnr: FloatArray
+    thresholds: FloatArray
+
+
+class ThresholdCounts(NamedTuple):
+    tns: FloatArray
+    fps: FloatArray
+    fns: FloatArray
+    tps: FloatArray
+    thresholds: FloatArray
+
+    def at(self, threshold: float) -> FloatArray:
+        """`[[tn, fp], [fn, tp]]` when a score from `threshold` up is positive."""
+        if reached := np.count_nonzero(self.thresholds >= threshold):
+            return np.reshape([part[reached - 1] for part in self[:4]], (2, 2))
+        return np.array([[self.fps[-1:].sum(), 0], [self.tps[-1:].sum(), 0]])
+
+
 class CurveMetric(BucketMetric):
     """A named tuple of arrays that ends in `thresholds`; for several classes, a dict of them by label.
 
@@ -33,6 +52,7 @@ class CurveMetric(BucketMetric):
     """
 
     _defined_when_empty: ClassVar[bool] = True
+    _no_interval: ClassVar[str] = "ask for one at a chosen threshold, from Recall, Precision or Specificity"
 
     def _points(self, sweep: Sweep) -> Sweep:
         """The thresholds to report."""
@@ -49,29 +69,23 @@ class CurveMetric(BucketMetric):
                 ranking.positives.weight_from(thresholds, at[0]),
                 ranking.negatives.weight_from(thresholds, at[1]),
             )
-        if self.from_logits:
-            thresholds = np.where(thresholds == np.inf, np.inf, sigmoid(thresholds))
-        return self._curve(Sweep(thresholds, tp, fp), sweep.tp[-1], sweep.fp[-1])
-
-    def _keyed(self, curves: dict[Any, Any], rankings: Rankings) -> Any:
-        return curves if len(rankings.classes) > 1 else curves[self._positive]
+        return self._curve(Sweep(self._reported(thresholds), tp, fp), sweep.tp[-1], sweep.fp[-1])
 
     def _compute(self, rankings: Rankings) -> Any:
         if not rankings.count:
             return self._curve(_NO_POINTS, np.nan, np.nan)
         return self._keyed({label: self._traced(r) for label, r in self._classes(rankings).items()}, rankings)
 
+    def _range(self, ranking: Ranking) -> tuple[Any, Any]:
+        worst, best = self._traced(ranking, (LOW, HIGH)), self._traced(ranking, (HIGH, LOW))
+        low, high = list(map(np.fmin, worst[:-1], best)), list(map(np.fmax, worst[:-1], best))
+        pad = ROUNDING * max(1.0, *(np.nan_to_num(part).max(initial=0) for part in high))
+        return best._make([*(part - pad for part in low), best[-1]]), best._make(
+            [*(part + pad for part in high), best[-1]]
+        )
+
     def _bounds(self, rankings: Rankings) -> tuple[Any, Any] | None:
-        if all(ranking.exact for ranking in rankings.classes):
-            return None
-        lows, highs = {}, {}
-        for label, ranking in self._classes(rankings).items():
-            worst, best = self._traced(ranking, (LOW, HIGH)), self._traced(ranking, (HIGH, LOW))
-            low, high = list(map(np.fmin, worst, best)), list(map(np.fmax, worst, best))
-            pad = 1e-12 * max(1.0, *(np.nan_to_num(part).max(initial=0) for part in high[:-1]))
-            lows[label] = type(best)(*(part - pad for part in low[:-1]), best.thresholds)
-            highs[label] = type(best)(*(part + pad for part in high[:-1]), best.thresholds)
-        return self._keyed(lows, rankings), self._keyed(highs, rankings)
+        return self._keyed_bounds(self._range, rankings)
 
     def _parts(self, rankings: Rankings, value: Any) -> Iterable[tuple[str, Any, Any]]:
         if not isinstance(value, dict):
@@ -91,10 +105,6 @@ def _chosen(sweep: Sweep, inner: Array) -> Sweep:
     """The first point, the last, and those between them that `inner` marks."""
     keep = np.concatenate([[True], inner, [True]])[: len(sweep.tp)]
     return Sweep(*(part[keep] for part in sweep))
-
-
-def _from_infinity(sweep: Sweep) -> Sweep:
-    return Sweep(*map(np.append, (np.inf, 0.0, 0.0), sweep))
 
 
 def _where_tp_changes(sweep: Sweep) -> Sweep:
@@ -117,7 +127,7 @@ class ROCCurve(CurveMetric):
             # Rounding in sums of weights, which depends on their order, must not decide what is a corner.
             bends = [abs(np.diff(part, 2)) > 1e-13 * part[2:] for part in (sweep.tp, sweep.fp)]
             sweep = _chosen(sweep, bends[0] | bends[1])
-        return _from_infinity(sweep)
+        return sweep.from_infinity()
 
     def _curve(self, points: Sweep, positives: float, negatives: float) -> ROC:
         return ROC(points.fp / negatives, points.tp / positives, points.thresholds)
@@ -141,4 +151,36 @@ class PrecisionRecallCurve(CurveMetric):
         thresholds, tp, fp = (part[::-1] for part in points)
         return PrecisionRecall(
             np.append(tp / (tp + fp), 1.0), np.append(tp / positives, 0.0), thresholds.copy()
+        )
+
+
+class DETCurve(CurveMetric):
+    """False positive and false negative rates, from the lowest threshold up, over the range where both change.
+
+    >>> DETCurve().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).compute().fnr
+    array([0. , 0.5, 0.5])
+    """
+
+    drop_intermediate: bool = False
+
+    def _points(self, sweep: Sweep) -> Sweep:
+        sweep = _where_tp_changes(sweep.from_infinity()) if self.drop_intermediate else sweep.from_infinity()
+        span = slice(sweep.fp.searchsorted(0, "right") - 1, sweep.tp.searchsorted(sweep.tp[-1]) + 1)
+        return Sweep(*(part[span][::-1].copy() for part in sweep))
+
+    def _curve(self, points: Sweep, positives: float, negatives: float) -> DET:
+        return DET(points.fp / negatives, 1 - points.tp / positives, points.thresholds)
+
+
+class ConfusionAtThresholds(CurveMetric):
+    """The confusion counts at every distinct score, from the highest down. The result's `at` reads any threshold.
+
+    >>> ConfusionAtThresholds().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).compute().at(0.5)
+    array([[2., 0.],
+           [1., 1.]])
+    """
+
+    def _curve(self, points: Sweep, positives: float, negatives: float) -> ThresholdCounts:
+        return ThresholdCounts(
+            negatives - points.fp, points.fp, positives - points.tp, points.tp, points.thresholds
         )

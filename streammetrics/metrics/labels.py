@@ -1,23 +1,26 @@
-"""Metrics of predicted labels, from confusion counts."""
+"""Metrics of predicted labels that look at all classes together."""
 
-from collections.abc import Iterable
-from typing import Any, ClassVar, Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from ..batch import Facts
+from ..batch import Batch, Facts
 from ..kernel import Array, FloatArray
-from ..settings import required
 from ..states.confusion import Confusion
 from ..states.counts import Counts, Outcomes
+from ..states.moments import Moments
 from ..states.state import State
+from ..states.totals import LabelTotals, indicator_pair
 from .classifier import ClassifierMetric, by_label, result
+from .intervals import of_mean, resampled, wilson
+from .losses import loss_sum, ratio_moments
 
 MOST_MATRIX_LABELS = 20_000
 
 
 class LabelMetric(ClassifierMetric):
-    """A formula over `Counts`. Define `_value`, reducing along the last axis.
+    """A formula over `Counts`. Define `_value`, reducing along the last axis; its interval is then resampled.
 
     Predictions are labels; or `(n, K)` scores, whose largest wins; or, given a `threshold`, one score a row,
     positive where it reaches the threshold. With `from_logits`, the threshold is still a probability.
@@ -30,21 +33,44 @@ class LabelMetric(ClassifierMetric):
         self._limit("threshold", *((0, 1) if self.from_logits else (-np.inf, np.inf)))
 
     def _needs(self) -> frozenset[str]:
-        return frozenset(("labels" if self.threshold is None else "scores", "tokens"))
+        return super()._needs() - {"scores"} | {"labels" if self.threshold is None else "scores"}
 
     def _given_facts(self) -> Facts:
-        return (
-            {"kind of label": "text" if isinstance(self.labels[0], str) else "numbers"} if self.labels else {}
-        )
+        if not self.labels or self.multilabel:
+            return {}
+        return {"kind of label": "text" if isinstance(self.labels[0], str) else "numbers"}
 
     @property
     def _binary(self) -> bool:
         return False
 
+    @property
+    def _by_row(self) -> bool:
+        """Whether this is a mean of `_of_rows` over the rows of a multilabel task."""
+        return False
+
     def _new_state(self) -> State:
+        reading = self._labels, self.threshold, self.from_logits
+        if self._by_row:
+            return loss_sum(self, self._row_values)
+        if self.multilabel:
+            return LabelTotals(*reading)
         if self.threshold is not None:
             return Confusion(self._labels, True, self.pos_label, self.threshold, self.from_logits)
         return Confusion(self._labels, self._binary, self.pos_label if self._binary else None)
+
+    def _row_values(self, batch: Batch) -> tuple[Any, Any]:
+        true, pred = indicator_pair(batch, self._labels, self.threshold, self.from_logits)
+        if self.labels and isinstance(self.labels[0], int):
+            true, pred = true[:, np.array(self.labels)], pred[:, np.array(self.labels)]
+        tp, actual, called = (
+            np.einsum("ij->i", flags.view(np.uint8), dtype=np.float64) for flags in (true & pred, true, pred)
+        )
+        return self._of_rows(Outcomes(tp, called - tp, actual - tp, true.shape[1] - actual - called + tp))
+
+    def _of_rows(self, o: Outcomes) -> tuple[Any, Any]:
+        """Each row's value, and whether it has one."""
+        raise NotImplementedError
 
     @property
     def classes(self) -> list[Any]:
@@ -52,13 +78,22 @@ class LabelMetric(ClassifierMetric):
         return list(self._classes(self._state.summary()))
 
     def _classes(self, counts: Counts) -> Any:
-        return self.labels or counts.labels
+        return self.labels or getattr(counts, "labels", ())
 
     def _value(self, counts: Counts) -> Any:
         raise NotImplementedError
 
-    def _compute(self, counts: Counts) -> Any:
-        return result(self._value(counts))
+    def _compute(self, counts: Any) -> Any:
+        return ratio_moments(counts)[0].item() if self._by_row else result(self._value(counts))
+
+    def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
+        if self._by_row:
+            low, high = np.clip(of_mean(*ratio_moments(counts), counts.effective_size, confidence), 0, 1)[
+                :, 0
+            ]
+        else:
+            low, high = resampled(self._value, counts, confidence)
+        return result(low), result(high)
 
     def _parts(self, counts: Counts, value: Any) -> Iterable[tuple[str, Any, Any]]:
         return by_label(self._classes(counts), value)
@@ -67,8 +102,9 @@ class LabelMetric(ClassifierMetric):
 class ConfusionMatrix(LabelMetric):
     """Entry `[i, j]` counts the rows of `classes[i]` predicted as `classes[j]`; integers unless weighted.
 
-    `normalize` divides by each "true" row, each "pred" column, or "all". `records()` lists the cells that
-    occur, labelled `(true, predicted)`, so it works where the matrix would be too large.
+    `normalize` divides by each "true" row, each "pred" column, or "all". With `multilabel` or `one_vs_rest`
+    the result is one `[[tn, fp], [fn, tp]]` a class. `records()` lists the cells that occur, labelled
+    `(true, predicted)`, so it works where the matrix would be too large.
 
     >>> ConfusionMatrix().update(["cat", "dog", "dog"], ["cat", "cat", "dog"]).compute()
     array([[1, 0],
@@ -76,11 +112,14 @@ class ConfusionMatrix(LabelMetric):
     """
 
     normalize: Literal["true", "pred", "all"] | None = None
+    one_vs_rest: bool = False
     _defined_when_empty: ClassVar[bool] = True
+    _takes_multilabel: ClassVar[bool] = True
 
     def _check(self) -> None:
         super()._check()
         self._choose("normalize", None, "true", "pred", "all")
+        self.one_vs_rest |= self.multilabel
 
     def _cells(self, counts: Counts) -> tuple[Counts, FloatArray]:
         cells = counts.among(self._classes(counts))
@@ -90,27 +129,57 @@ class ConfusionMatrix(LabelMetric):
         return cells, cells.weight / np.bincount(line, cells.weight)[line]
 
     def _value(self, counts: Counts) -> Array:
+        dtype = np.float64 if counts.weighted or self.normalize else np.int64
+        if self.one_vs_rest:
+            tp, fp, fn, tn = counts.outcomes_of(self._classes(counts))
+            matrices = np.column_stack([tn, fp, fn, tp]).reshape(-1, 2, 2)
+            axis: Any = {"true": 2, "pred": 1, "all": (1, 2), None: None}[self.normalize]
+            return np.nan_to_num(matrices / (matrices.sum(axis, keepdims=True) if axis else 1)).astype(dtype)
         cells, values = self._cells(counts)
         if (size := len(cells.labels)) > MOST_MATRIX_LABELS:
             raise ValueError(
                 f"a matrix of {size:,} labels is past the limit of {MOST_MATRIX_LABELS:,}; choose some with "
                 "labels=, or read the cells from records()"
             )
-        matrix = np.zeros((size, size), np.float64 if counts.weighted or self.normalize else np.int64)
+        matrix = np.zeros((size, size), dtype)
         matrix[cells.true, cells.pred] = values
         return matrix
 
+    def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
+        raise self._refusal("ask Recall or Precision, with average=None, for those of its shares")
+
     def _rows(self, counts: Counts, confidence: float | None) -> Iterable[tuple[Any, ...]]:
-        cells, values = self._cells(counts)
-        order = np.lexsort((cells.pred, cells.true))
-        for true, pred, value in zip(
-            *(a[order].tolist() for a in (cells.true, cells.pred, values)), strict=True
-        ):
-            yield "", (cells.labels[true], cells.labels[pred]), value, value, value, np.nan, np.nan
+        if self.one_vs_rest:
+            pairs = zip(self._classes(counts), self._value(counts).reshape(-1, 4), strict=True)
+            found = [
+                ((label, name), x)
+                for label, row in pairs
+                for name, x in zip(("tn", "fp", "fn", "tp"), row, strict=True)
+            ]
+        else:
+            cells, values = self._cells(counts)
+            order = np.lexsort((cells.pred, cells.true))
+            columns = zip(*(part[order].tolist() for part in (cells.true, cells.pred, values)), strict=True)
+            found = [((cells.labels[true], cells.labels[pred]), x) for true, pred, x in columns]
+        return (("", label, x, x, x, np.nan, np.nan) for label, x in found if counts.count)
 
 
-class Accuracy(LabelMetric):
+class _ShareOfRows(LabelMetric):
+    _takes_multilabel: ClassVar[bool] = True
+
+    @property
+    def _by_row(self) -> bool:
+        return self.multilabel
+
+    def _wilson(self, counts: Counts | Moments, share: float, confidence: float) -> tuple[Any, Any]:
+        low, high = wilson(share, np.sum(counts.effective_size), confidence)
+        return float(low), float(high)
+
+
+class Accuracy(_ShareOfRows):
     """The share of rows predicted right, or with `normalize=False` their number.
+
+    With `multilabel`, a row is right only if all its labels are: the subset accuracy.
 
     >>> Accuracy().update([0, 1, 2, 2], [0, 1, 2, 0]).compute()
     0.75
@@ -118,9 +187,113 @@ class Accuracy(LabelMetric):
 
     normalize: bool = True
 
+    def _of_rows(self, o: Outcomes) -> tuple[Any, Any]:
+        return (o.fp + o.fn == 0,) * 2
+
+    def _compute(self, counts: Any) -> float:
+        total = counts.weight.sum()
+        right = (
+            counts.absolute_error.item() if self._by_row else counts.weight[counts.true == counts.pred].sum()
+        )
+        return float(right / total if self.normalize else right)
+
+    def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
+        scale = 1.0 if self.normalize else float(counts.weight.sum())
+        low, high = self._wilson(counts, self._compute(counts) / scale, confidence)
+        return low * scale, high * scale
+
+
+class HammingLoss(_ShareOfRows):
+    """The share of labels predicted wrong: of rows, or with `multilabel` of all their labels.
+
+    >>> HammingLoss(multilabel=True).update([[0, 1], [1, 1]], [[0, 0], [1, 1]]).compute()
+    0.25
+    """
+
+    def _of_rows(self, o: Outcomes) -> tuple[Any, Any]:
+        return o.fp + o.fn, sum(o)
+
     def _value(self, counts: Counts) -> Any:
-        right = counts.weight @ (counts.true == counts.pred)
-        return right / counts.weight.sum(-1) if self.normalize else right
+        return counts.weight[counts.true != counts.pred].sum() / counts.weight.sum()
+
+    def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
+        return (
+            super()._interval(counts, confidence)
+            if self._by_row
+            else self._wilson(counts, self._value(counts), confidence)
+        )
+
+
+class BalancedAccuracy(LabelMetric):
+    """The mean recall of the classes that occur in `y_true`; `adjusted` moves chance to 0.
+
+    >>> BalancedAccuracy().update([0, 0, 0, 1], [0, 0, 0, 0]).compute()
+    0.5
+    """
+
+    adjusted: bool = False
+
+    def _value(self, counts: Counts) -> Any:
+        tp, _, fn, _ = counts.outcomes
+        classes = (tp + fn > 0).sum(-1)
+        mean = np.nansum(tp / (tp + fn), -1) / classes
+        return np.where(classes > 1, (mean * classes - 1) / (classes - 1), np.nan) if self.adjusted else mean
+
+
+class MatthewsCorrCoef(LabelMetric):
+    """The correlation of predicted with true labels, from -1 to 1; 0 if either side has a single class.
+
+    >>> round(MatthewsCorrCoef().update([0, 0, 1, 1], [0, 1, 1, 1]).compute(), 4)
+    0.5774
+    """
+
+    def _value(self, counts: Counts) -> Any:
+        tp, fp, fn, tn = (part / counts.weight.sum(-1, keepdims=True) for part in counts.outcomes)
+        spread = np.sqrt(((tp + fn) * (tn + fp)).sum(-1) * ((tp + fp) * (tn + fn)).sum(-1))
+        return np.where(spread > 0, (tp * tn - fp * fn).sum(-1) / spread, 0)
+
+
+class Ratios(NamedTuple):
+    positive: float
+    negative: float
+
+
+class LikelihoodRatios(LabelMetric):
+    """How a positive and a negative prediction each multiply the odds: `(tpr / fpr, fnr / tnr)`.
+
+    `replace_undefined_by`, one number or a pair, stands in where a denominator is 0.
+
+    >>> LikelihoodRatios().update([0, 0, 1, 1], [0, 1, 1, 1]).compute()
+    Ratios(positive=2.0, negative=0.0)
+    """
+
+    replace_undefined_by: float | tuple[float, float] | Mapping[str, float] = np.nan
+
+    def _check(self) -> None:
+        super()._check()
+        if isinstance(self.replace_undefined_by, Mapping):
+            self.replace_undefined_by = self.replace_undefined_by["LR+"], self.replace_undefined_by["LR-"]
+        if self.labels and self.pos_label is None:
+            self.pos_label = self.labels[-1]
+
+    @property
+    def _binary(self) -> bool:
+        return True
+
+    def _value(self, counts: Counts) -> Any:
+        tp, fp, fn, tn = counts.outcomes_of([self._positive])
+        positives, negatives = np.append(tp, fn, -1) / (tp + fn), np.append(fp, tn, -1)
+        return np.where(negatives > 0, positives / negatives * (fp + tn), np.array(self.replace_undefined_by))
+
+    def _compute(self, counts: Counts) -> Ratios:
+        return Ratios(*self._value(counts).tolist())
+
+    def _interval(self, counts: Counts, confidence: float) -> tuple[Any, Any]:
+        low, high = super()._interval(counts, confidence)
+        return Ratios(*low.tolist()), Ratios(*high.tolist())
+
+    def _parts(self, counts: Counts, value: Any) -> Iterable[tuple[str, Any, Any]]:
+        return [(f".{name}", None, getattr(value, name, value)) for name in Ratios._fields]
 
 
 class CohenKappa(LabelMetric):
@@ -163,125 +336,3 @@ def _below(shares: FloatArray) -> FloatArray:
 
 def _above(shares: FloatArray) -> FloatArray:
     return _below(shares[..., ::-1])[..., ::-1]
-
-
-class OutcomeMetric(LabelMetric):
-    """A ratio of one class's `Outcomes`. Define `_ratio`, as a numerator and a denominator.
-
-    `average` is "binary" for `pos_label` alone, "micro" to pool the classes, "macro" or "weighted" for a mean
-    over them, or None for an array over `classes`. A zero denominator gives `zero_division`: 0, 1, or nan to
-    leave that class out of the mean.
-    """
-
-    average: Literal["binary", "micro", "macro", "weighted"] | None = "binary"
-    zero_division: float = 0.0
-
-    def _check(self) -> None:
-        super()._check()
-        self._choose("average", "binary", "micro", "macro", "weighted", None)
-        if self.zero_division == self.zero_division:
-            self._choose("zero_division", 0, 1, np.nan)
-
-    @property
-    def _binary(self) -> bool:
-        return self.average == "binary"
-
-    def _classes(self, counts: Counts) -> Any:
-        classes = [self._positive] if self._binary else super()._classes(counts)
-        if self.ignore_index is None or self._binary:
-            return classes
-        return [label for label in classes if label != self.ignore_index]
-
-    def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
-        raise NotImplementedError
-
-    def _outcomes(self, counts: Counts) -> Outcomes:
-        outcomes = counts.outcomes_of(self._classes(counts))
-        return (
-            Outcomes(*(part.sum(-1) for part in outcomes))
-            if self.average in ("binary", "micro")
-            else outcomes
-        )
-
-    def _divided(self, outcomes: Outcomes) -> FloatArray:
-        numerator, denominator = self._ratio(outcomes)
-        return np.where(denominator > 0, numerator / denominator, self.zero_division)
-
-    def _value(self, counts: Counts) -> Any:
-        outcomes = self._outcomes(counts)
-        values = self._divided(outcomes)
-        if self.average not in ("macro", "weighted"):
-            return values
-        weights = defined = values == values
-        if self.average == "weighted":
-            support = (outcomes.tp + outcomes.fn) * defined
-            weights = np.where(support.any(-1, keepdims=True), support, defined)
-        return (np.where(defined, values, 0) * weights).sum(-1) / weights.sum(-1)
-
-
-class Precision(OutcomeMetric):
-    """Of the rows predicted positive, the share that are: `tp / (tp + fp)`.
-
-    >>> Precision().update([1, 0, 0, 1], [1, 1, 0, 0]).compute()
-    0.5
-    """
-
-    def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
-        return o.tp, o.tp + o.fp
-
-
-class Recall(OutcomeMetric):
-    """Of the positive rows, the share predicted so: `tp / (tp + fn)`.
-
-    >>> Recall(average=None).update([0, 1, 1, 2], [0, 1, 0, 0]).compute()
-    array([1. , 0.5, 0. ])
-    """
-
-    def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
-        return o.tp, o.tp + o.fn
-
-
-class Specificity(OutcomeMetric):
-    """Of the negative rows, the share predicted so: `tn / (tn + fp)`.
-
-    >>> Specificity(threshold=0.5).update([0, 0, 1], [0.1, 0.5, 0.9]).compute()
-    0.5
-    """
-
-    def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
-        return o.tn, o.tn + o.fp
-
-
-def f_beta(beta: float, tp: Any, fp: Any, fn: Any) -> tuple[Any, Any]:
-    """F-beta's numerator and denominator, in a form that holds at 0 and at infinity."""
-    share = 1 / (1 + beta * beta)
-    return tp, tp + share * fp + (1 - share) * fn
-
-
-class F1Score(OutcomeMetric):
-    """The harmonic mean of precision and recall: `2 tp / (2 tp + fp + fn)`.
-
-    >>> F1Score(pos_label="spam").update(["spam", "ham", "spam"], ["spam", "spam", "spam"]).compute()
-    0.8
-    """
-
-    def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
-        return f_beta(1, o.tp, o.fp, o.fn)
-
-
-class FBetaScore(OutcomeMetric):
-    """Like F1, with recall `beta` times as important: precision at 0, recall at infinity.
-
-    >>> FBetaScore(float("inf")).update([1, 0, 1], [1, 1, 1]).compute()
-    1.0
-    """
-
-    beta: float = required(kw_only=False)
-    name: ClassVar[str] = "fbeta_score"
-
-    def _check(self) -> None:
-        super()._check()
-        self._limit("beta", 0, np.inf)
-
-    def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
-        return f_beta(self.beta, o.tp, o.fp, o.fn)

@@ -1,21 +1,73 @@
 """Means of a quantity that each row has by itself."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
 
 from ..batch import Batch, Facts
 from ..kernel import FloatArray
 from ..metric import Metric
-from ..states.moments import LossSum, Moments
+from ..states.moments import SECOND, LossSum, Moments
 from ..states.state import State
+from .intervals import of_mean
 
 
-class MeanLoss(Metric):
-    """A formula over `LossSum`. Define `_loss`, which checks a batch and returns one number a row."""
+class MomentMetric(Metric):
+    """A formula over `Moments`. Define `_value`, with one entry an output; or, to get an interval as well,
+    `_row_moments`, and `_from_mean` if the value is some rising function of that mean."""
+
+    _least: ClassVar[float] = -np.inf
+
+    def _row_moments(self, moments: Moments) -> tuple[FloatArray, FloatArray]:
+        """The mean and the variance of what each row contributes."""
+        raise self._refusal()
+
+    def _from_mean(self, mean: FloatArray, moments: Moments) -> FloatArray:
+        return mean
+
+    def _value(self, moments: Any) -> FloatArray:
+        return self._from_mean(self._row_moments(moments)[0], moments)
+
+    def _over_outputs(self, values: FloatArray, summary: Any) -> Any:
+        return values.item() if len(values) == 1 else float(values.mean())
+
+    def _compute(self, summary: Any) -> Any:
+        return self._over_outputs(self._value(summary), summary)
+
+    def _ends(self, moments: Any, confidence: float) -> tuple[FloatArray, FloatArray]:
+        low, high = of_mean(*self._row_moments(moments), moments.effective_size, confidence)
+        return self._from_mean(np.maximum(low, self._least), moments), self._from_mean(high, moments)
+
+    def _interval(self, summary: Any, confidence: float) -> tuple[Any, Any]:
+        ends = self._ends(summary, confidence)
+        low, high = (self._over_outputs(end, summary) for end in ends)
+        if np.size(low) < len(ends[0]):
+            raise self._refusal("how its outputs vary together is not kept; use multioutput='raw_values'")
+        return low, high
+
+
+def loss_sum(
+    metric: Metric, loss: Callable[[Batch], Any], admits: Callable[[Any, Any, Facts], bool] | None = None
+) -> LossSum:
+    """Metrics share such a state only if they compute the loss with the same code and the same settings."""
+    hooks = ("_loss", "_error", "_check_domain", "_binary_loss", "_class_loss", "_of_rows", "_ratio")
+    key = (*(getattr(type(metric), name, None) for name in hooks), repr(sorted(metric.settings.items())))
+    return LossSum(loss, key, admits)
+
+
+def ratio_moments(pair: Moments) -> tuple[FloatArray, FloatArray]:
+    """The ratio of two series' means, and by the delta method the variance that one row adds to it."""
+    ratio = pair.mean() / pair.mean(SECOND)
+    variance = pair.variance() - 2 * ratio * pair.covariance + ratio**2 * pair.variance(SECOND)
+    return ratio, variance / pair.mean(SECOND) ** 2
+
+
+class MeanLoss(MomentMetric):
+    """The mean of a loss. Define `_loss`, which checks a batch and returns one number a row."""
 
     def _new_state(self) -> State:
-        # Metrics share a state only if they compute the loss with the same code and the same settings.
-        hooks = (getattr(type(self), name, None) for name in ("_loss", "_error", "_check_domain"))
-        return LossSum(self._loss, (*hooks, repr(sorted(self.settings.items()))), self._admits)
+        return loss_sum(self, self._loss, self._admits)
 
     def _loss(self, batch: Batch) -> Any:
         raise NotImplementedError
@@ -24,14 +76,8 @@ class MeanLoss(Metric):
         """See `State.admits`."""
         return False
 
-    def _value(self, losses: Moments) -> FloatArray:
-        return losses.mean()
-
-    def _compute(self, summary: Any) -> Any:
-        return self._over_outputs(self._value(summary), summary)
-
-    def _over_outputs(self, values: FloatArray, summary: Any) -> Any:
-        return float(values.mean())
+    def _row_moments(self, losses: Moments) -> tuple[FloatArray, FloatArray]:
+        return losses.mean(), losses.variance()
 
 
 class Mean(MeanLoss):

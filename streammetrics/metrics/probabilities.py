@@ -1,54 +1,67 @@
-"""Losses of predicted probabilities."""
+"""Means of a loss of predicted scores."""
 
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from ..batch import Batch, Facts
-from ..batch.scores import by_row, log_softmax, picked
+from ..batch.scores import by_row, log_softmax, picked, sigmoid
+from ..errors import DataError
 from ..kernel import Array, FloatArray, Out, kernel
-from ..states.confusion import admits_score
+from ..states.confusion import ClassTotals, admits_score
 from ..states.moments import Moments
+from ..states.state import Several, State, Summaries
 from .classifier import ClassifierMetric
+from .intervals import wilson
 from .losses import MeanLoss
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
 class ScoreLoss(MeanLoss, ClassifierMetric):
-    """The mean of a loss of scores. Define `_binary_loss` and `_class_loss`."""
+    """The mean of a loss of scores. Define `_binary_loss`, and `_class_loss` for `(n, K)` scores.
 
-    def _needs(self) -> frozenset[str]:
-        return frozenset(("scores", "tokens"))
+    With `multilabel`, a row's loss is the mean of its labels' binary losses.
+    """
 
-    @property
-    def _probabilities(self) -> bool:
-        return not self.from_logits
+    _least: ClassVar[float] = 0.0
+    _takes_multilabel: ClassVar[bool] = True
+    _takes_probabilities: ClassVar[bool] = True
 
     def _admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
         return facts.get("number of score columns") == 1 and admits_score(
             y_true, y_pred, facts, self.pos_label
         )
 
-    def _loss(self, batch: Batch) -> FloatArray:
-        scores = batch.scores(probabilities=self._probabilities)
+    def _loss(self, batch: Batch) -> Any:
+        scores = batch.scores(probabilities=self._takes_probabilities and not self.from_logits)
         batch.settle("number of score columns", 1 if scores.ndim == 1 else scores.shape[1])
+        if self.multilabel:
+            return (
+                self._binary_loss(batch.indicators("y_true").ravel(), scores.ravel())
+                .reshape(scores.shape)
+                .mean(1)
+            )
         if scores.ndim == 1:
             return self._binary_loss(batch.positives(self.pos_label)[0], scores)
         return self._class_loss(batch.class_codes(self._labels, scores.shape[1]), scores)
 
     def _binary_loss(self, positive: Array, scores: Array) -> FloatArray:
-        raise NotImplementedError
+        raise DataError(f"{type(self).__name__} needs (n, K) scores, one for each class")
 
     def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
         raise NotImplementedError
+
+
+def _margins(positive: Array, scores: Array) -> FloatArray:
+    return (2.0 * positive - 1) * scores
 
 
 class _CrossEntropy(ScoreLoss):
     def _binary_loss(self, positive: Array, scores: Array) -> FloatArray:
         if not self.from_logits:
             return _surprise(positive, scores)
-        margin = np.where(positive, scores, -scores).astype(np.float64, copy=False)
+        margin = _margins(positive, scores)
         return np.log1p(np.exp(-abs(margin))) - np.minimum(margin, 0)
 
     def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
@@ -68,8 +81,154 @@ class LogLoss(_CrossEntropy):
 
     normalize: bool = True
 
-    def _value(self, losses: Moments) -> FloatArray:
-        return losses.mean() * (1 if self.normalize else losses.weight)
+    def _from_mean(self, mean: FloatArray, losses: Moments) -> FloatArray:
+        return mean if self.normalize else mean * losses.weight
+
+
+class Perplexity(_CrossEntropy):
+    """`exp` of the log loss: among how many equally likely labels the model is, in effect, choosing.
+
+    >>> Perplexity(from_logits=True).update([0, 3], [[0, 0, 0, 0], [1, 1, 1, 1]]).compute()
+    4.0
+    """
+
+    def _from_mean(self, mean: FloatArray, losses: Moments) -> FloatArray:
+        return np.exp(mean)
+
+
+class _SquaredMiss(ScoreLoss):
+    def _scale(self, classes: int) -> float:
+        return 1.0
+
+    def _binary_loss(self, positive: Array, scores: Array) -> FloatArray:
+        miss = np.subtract(sigmoid(scores) if self.from_logits else scores, positive, dtype=np.float64)
+        return 2 * self._scale(2) * miss**2
+
+    def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
+        def squares(xp: Any, block: Any, true: Any) -> Any:
+            block = xp.exp(log_softmax(xp, block)) if self.from_logits else block
+            return xp.einsum("ij,ij->i", block, block) - 2 * picked(xp, block, true) + 1
+
+        return self._scale(scores.shape[1]) * by_row(squares, scores, codes)
+
+
+class BrierScore(_SquaredMiss):
+    """The mean squared distance from the predicted probabilities to the one-hot truth.
+
+    `scale_by_half` halves it, to lie between 0 and 1; "auto" does so for two classes.
+
+    >>> BrierScore().update([0, 1], [0.5, 1.0]).compute()
+    0.125
+    """
+
+    scale_by_half: bool | Literal["auto"] = "auto"
+
+    def _check(self) -> None:
+        super()._check()
+        self._choose("scale_by_half", True, False, "auto")
+
+    def _scale(self, classes: int) -> float:
+        return 0.5 if (classes == 2 if self.scale_by_half == "auto" else self.scale_by_half) else 1.0
+
+
+class _AgainstBaseRates(ScoreLoss):
+    _takes_multilabel: ClassVar[bool] = False
+
+    def _new_state(self) -> State:
+        return Several(super()._new_state(), ClassTotals())
+
+    def _null_loss(self, rates: FloatArray) -> Any:
+        raise NotImplementedError
+
+    def _value(self, summary: Summaries) -> FloatArray:
+        losses, classes = summary.parts
+        rates = classes.weight / classes.weight.sum()
+        return 1 - losses.mean() / (self._null_loss(rates) if len(rates) > 1 else np.nan)
+
+    def _ends(self, moments: Any, confidence: float) -> Any:
+        raise self._refusal()
+
+
+class D2LogLossScore(_AgainstBaseRates, _CrossEntropy):
+    """One less the log loss over that of always predicting the classes' shares; nan for a single class.
+
+    >>> D2LogLossScore().update([0, 1], [0.5, 0.5]).compute()
+    0.0
+    """
+
+    def _null_loss(self, rates: FloatArray) -> Any:
+        return -rates @ np.log(rates)
+
+
+class D2BrierScore(_AgainstBaseRates, _SquaredMiss):
+    """The Brier skill score: one less the Brier score over that of always predicting the classes' shares.
+
+    >>> D2BrierScore().update([0, 1], [0.5, 1.0]).compute()
+    0.5
+    """
+
+    def _null_loss(self, rates: FloatArray) -> Any:
+        return rates @ (1 - rates)
+
+
+class HingeLoss(ScoreLoss):
+    """The mean shortfall of the margin from 1. For `(n, K)` scores, the margin is over the best other class.
+
+    >>> HingeLoss().update([0, 1], [-2.0, 0.5]).compute()
+    0.25
+    """
+
+    _takes_probabilities: ClassVar[bool] = False
+
+    def _binary_loss(self, positive: Array, scores: Array) -> FloatArray:
+        return np.maximum(1 - _margins(positive, scores), 0)
+
+    def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
+        def margins(xp: Any, block: Any, true: Any) -> Any:
+            own = xp.arange(block.shape[1], device=block.device) == true[:, None]
+            return picked(xp, block, true) - xp.amax(xp.where(own, -np.inf, block), 1)
+
+        return np.maximum(1 - by_row(margins, scores, codes), 0)
+
+
+class TopKAccuracy(ScoreLoss):
+    """The share of rows whose true label is among the `k` highest of their `(n, K)` scores.
+
+    Of equal scores, the later column ranks higher. `normalize=False` gives the number of rows.
+
+    >>> TopKAccuracy(k=2).update([0, 1], [[0.3, 0.6, 0.1], [0.5, 0.1, 0.4]]).compute()
+    0.5
+    """
+
+    k: int = 2
+    normalize: bool = True
+    _takes_multilabel: ClassVar[bool] = False
+    _takes_probabilities: ClassVar[bool] = False
+
+    def _check(self) -> None:
+        super()._check()
+        self._limit("k", 1, 2**31, int)
+
+    def _class_loss(self, codes: Array, scores: Any) -> Any:
+        def ahead(xp: Any, block: Any, true: Any) -> Any:
+            own, later = (
+                picked(xp, block, true)[:, None],
+                xp.arange(block.shape[1], device=block.device) > true[:, None],
+            )
+            return ((block > own) | ((block == own) & later)).sum(1)
+
+        hits = by_row(ahead, scores, codes, widen=False) < self.k
+        return hits, hits
+
+    def _row_moments(self, hits: Moments) -> tuple[FloatArray, FloatArray]:
+        return hits.absolute_error / hits.weight, hits.variance()  # a plain sum keeps whole numbers whole
+
+    def _from_mean(self, mean: FloatArray, hits: Moments) -> FloatArray:
+        return mean if self.normalize else mean * hits.weight
+
+    def _ends(self, hits: Moments, confidence: float) -> tuple[FloatArray, FloatArray]:
+        low, high = wilson(hits.mean(), hits.effective_size, confidence)
+        return self._from_mean(low, hits), self._from_mean(high, hits)
 
 
 def _surprise(happened: Array, probabilities: Array) -> FloatArray:

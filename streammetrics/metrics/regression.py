@@ -1,22 +1,22 @@
 """Errors between numbers. `(n, d)` arrays are `d` outputs."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from ..batch import Batch, Facts
+from ..batch import Facts
 from ..kernel import FloatArray
-from ..metric import Metric
 from ..settings import required
 from ..states.digest import CAPACITY, HIGH, LOW, MEAN
 from ..states.error_digests import ErrorDigests, Errors
 from ..states.moments import SECOND, Moments
 from ..states.state import State
-from .losses import MeanLoss
+from .intervals import normal_quantile
+from .losses import MomentMetric
 
 
-class RegressionMetric(Metric):
+class RegressionMetric(MomentMetric):
     """A formula over `Moments`. Define `_value`, with one entry an output.
 
     `multioutput` is "uniform_average", "raw_values" for an array, or one weight an output.
@@ -46,12 +46,6 @@ class RegressionMetric(Metric):
     def _new_state(self) -> State:
         return Moments()
 
-    def _value(self, moments: Any) -> FloatArray:
-        raise NotImplementedError
-
-    def _compute(self, summary: Any) -> Any:
-        return self._over_outputs(self._value(summary), summary)
-
     def _over_outputs(self, values: FloatArray, summary: Any) -> Any:
         if self.multioutput == "raw_values":
             return values.copy()
@@ -70,8 +64,22 @@ class MeanAbsoluteError(RegressionMetric):
     3.0
     """
 
-    def _value(self, moments: Moments) -> FloatArray:
-        return moments.absolute_error / moments.weight
+    _least: ClassVar[float] = 0.0
+
+    def _row_moments(self, moments: Moments) -> tuple[FloatArray, FloatArray]:
+        mean = moments.absolute_error / moments.weight
+        return mean, moments.squared_error / moments.weight - mean**2
+
+
+class MeanError(RegressionMetric):
+    """The bias: the mean of `y_pred - y_true`, positive where predictions run high.
+
+    >>> MeanError().update([3, 5], [1, 9]).compute()
+    1.0
+    """
+
+    def _row_moments(self, moments: Moments) -> tuple[FloatArray, FloatArray]:
+        return moments.mean(SECOND), moments.variance(SECOND)
 
 
 class MeanSquaredError(RegressionMetric):
@@ -81,19 +89,22 @@ class MeanSquaredError(RegressionMetric):
     10.0
     """
 
-    def _value(self, moments: Moments) -> FloatArray:
-        return moments.squared_error / moments.weight
+    _least: ClassVar[float] = 0.0
+
+    def _row_moments(self, moments: Moments) -> tuple[FloatArray, FloatArray]:
+        mean = moments.squared_error / moments.weight
+        return mean, moments.quartic_error / moments.weight - mean**2
 
 
-class RootMeanSquaredError(RegressionMetric):
+class RootMeanSquaredError(MeanSquaredError):
     """Square root of the mean squared error, in the target's own unit.
 
     >>> RootMeanSquaredError().update([3, 5], [1, 7]).compute()
     2.0
     """
 
-    def _value(self, moments: Moments) -> FloatArray:
-        return np.sqrt(moments.squared_error / moments.weight)
+    def _from_mean(self, mean: FloatArray, moments: Moments) -> FloatArray:
+        return np.sqrt(mean)
 
 
 class MaxError(RegressionMetric):
@@ -103,12 +114,17 @@ class MaxError(RegressionMetric):
     4.0
     """
 
+    _no_interval: ClassVar[str] = "a sample's largest error says nothing of how large one can be"
+
     def _value(self, moments: Moments) -> FloatArray:
         return moments.max_error
 
 
 class _VarianceShare(RegressionMetric):
     force_finite: bool = True
+    _no_interval: ClassVar[str] = (
+        "it would need fourth moments of the targets with the errors, which are not kept"
+    )
 
     def _share(self, unexplained: FloatArray, moments: Moments) -> FloatArray:
         share = 1 - unexplained / moments.variance()
@@ -141,40 +157,6 @@ class ExplainedVariance(_VarianceShare):
         return self._share(moments.variance(SECOND), moments)
 
 
-class RegressionLoss(MeanLoss, RegressionMetric):
-    """The mean of a loss between numbers. Define `_error`, which works element by element."""
-
-    def _loss(self, batch: Batch) -> Any:
-        y_true, y_pred = batch.numbers("y_true"), batch.numbers("y_pred")
-        batch.settle("number of outputs", y_true.size // batch.size)
-        self._check_domain(batch, y_true, y_pred)
-        return self._error(y_true, y_pred)
-
-    def _check_domain(self, batch: Batch, y_true: FloatArray, y_pred: FloatArray) -> None:
-        """Refuse, with `batch.require`, the rows for which the loss is undefined."""
-
-    def _error(self, y_true: FloatArray, y_pred: FloatArray) -> Any:
-        raise NotImplementedError
-
-    def _over_outputs(self, values: FloatArray, summary: Any) -> Any:
-        return RegressionMetric._over_outputs(self, values, summary)
-
-
-class MeanSquaredLogError(RegressionLoss):
-    """The mean of `(log(1 + y_pred) - log(1 + y_true)) ** 2`. A value of -1 or less is an error.
-
-    >>> round(MeanSquaredLogError().update([0, 1], [-0.5, 1]).compute(), 4)
-    0.2402
-    """
-
-    def _check_domain(self, batch: Batch, y_true: FloatArray, y_pred: FloatArray) -> None:
-        for argument, values in (("y_true", y_true), ("y_pred", y_pred)):
-            batch.require(values > -1, argument, "is not above -1, so its logarithmic error is undefined")
-
-    def _error(self, y_true: FloatArray, y_pred: FloatArray) -> FloatArray:
-        return (np.log1p(y_pred) - np.log1p(y_true)) ** 2
-
-
 class _ErrorQuantile(RegressionMetric):
     capacity: int = CAPACITY
 
@@ -195,6 +177,21 @@ class _ErrorQuantile(RegressionMetric):
         if all(output.exact for output in errors.outputs):
             return None
         low, high = (self._over_outputs(self._value(errors, at), errors) for at in (LOW, HIGH))
+        return low, high
+
+    def _ends(self, errors: Errors, confidence: float) -> tuple[FloatArray, FloatArray]:
+        """The order statistics between which a binomial count of rows puts the quantile."""
+        q, ends = self._quantile(), []
+        for output in errors.outputs:
+            size = output.effective_size
+            reach = normal_quantile(confidence) * np.sqrt(q * (1 - q) / size) + 0.5 / size
+            ends.append(
+                [
+                    output.quantile(q - reach, LOW) if q > reach else 0,
+                    output.quantile(q + reach, HIGH) if q + reach < 1 else np.inf,
+                ]
+            )
+        low, high = np.array(ends, np.float64).T
         return low, high
 
 

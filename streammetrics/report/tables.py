@@ -9,7 +9,8 @@ import numpy as np
 from ..compose.flat import members, scalars
 from ..compose.keyed import KeyedMetric, overall
 from ..metric import Metric, Record
-from ..metrics.labels import ConfusionMatrix, F1Score, Precision, Recall
+from ..metrics.labels import ConfusionMatrix
+from ..metrics.outcomes import F1Score, Precision, Recall
 from ..states.counts import Counts
 from . import text
 
@@ -38,7 +39,8 @@ def overall_tables(total: Metric, confidence: float | None) -> list[Table]:
     extra: list[Table] = []
     for name, member in members(total):
         if isinstance(member, ConfusionMatrix):
-            extra += [confusion_table(member), class_table(member)] if member.count else []
+            makers = [class_table] if member.one_vs_rest else [confusion_table, class_table]
+            extra += [make(member) for make in makers if member.count]
         elif isinstance(member, KeyedMetric):
             extra.append(keyed_table(member, confidence))
         else:

@@ -12,6 +12,7 @@ from ..kernel import Array, FloatArray, kernel
 from .confusion import admits_score
 from .digest import CAPACITY, HIGH, LOW, MEAN, Centroids, Digest, fold_all, interleaved
 from .state import State
+from .totals import check_columns
 
 
 class Sweep(NamedTuple):
@@ -20,6 +21,10 @@ class Sweep(NamedTuple):
     thresholds: FloatArray
     tp: FloatArray
     fp: FloatArray
+
+    def from_infinity(self) -> "Sweep":
+        """With a first point at which nothing is positive."""
+        return Sweep(*map(np.append, (np.inf, 0.0, 0.0), self))
 
 
 class Ranking:
@@ -76,7 +81,7 @@ class Buckets(State):
         from_logits: bool,
         multilabel: bool,
         capacity: int | None,
-        probabilities: bool = False,
+        probabilities: bool,
     ) -> None:
         self.settings = labels, pos_label, from_logits, multilabel, capacity, probabilities
         self.pairs: list[tuple[Digest, Digest]] = []
@@ -92,6 +97,7 @@ class Buckets(State):
         batch.settle("number of score columns", 1 if scores.ndim == 1 else scores.shape[1])
         if multilabel:
             flags = np.ascontiguousarray(batch.indicators("y_true").T)
+            check_columns(labels, len(flags))
         elif scores.ndim == 1 or pos_label is not None:
             scores = batch.binary_scores(scores, labels, pos_label, from_logits)
             return batch.size, [_parted(batch.positives(pos_label)[0], scores, weights)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..batch import Batch, Coded, Facts, Label
 from ..batch.batch import negative_fact
-from ..batch.scores import by_row, logit
+from ..batch.scores import best_classes, logit
 from ..kernel import Array, Out, callee, in_parallel, kernel, spans
 from ..storage import checked
 from .counts import Counts
@@ -168,7 +168,7 @@ def _other(positive: Label, labels: tuple[Label, ...] | None) -> Label:
 def _with_best_classes(batch: Batch, labels: tuple[Label, ...] | None) -> Batch:
     scores = batch.scores("y_pred")
     batch.class_codes(labels, scores.shape[1])
-    best: Any = by_row(lambda _, block: block.argmax(1), scores, widen=False)
+    best: Any = best_classes(scores)
     if labels is not None:
         best = Coded(best, labels) if isinstance(labels[0], str) else np.array(labels)[best]
     return batch.replacing("y_pred", best)

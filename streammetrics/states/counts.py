@@ -1,5 +1,6 @@
 """Confusion counts as formulas read them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -7,6 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..kernel import Array, FloatArray, kernel
+
+DRAWS = 2000
 
 
 class Outcomes(NamedTuple):
@@ -48,6 +51,26 @@ class Counts:
         table = _outcomes(self.true, self.pred, np.atleast_2d(self.weight), len(self.labels))
         return Outcomes(*(table if self.weight.ndim > 1 else table[:, 0]))
 
+    @property
+    def effective_size(self) -> float:
+        return self.weight.sum() ** 2 / self.squared_weight.sum()
+
+    def draws(self) -> Iterator["Counts"]:
+        """Other samples that could have come, as seeded redraws of the joint cells.
+
+        Two rows' worth of prior, split over each class's right cell and a wrong one, keeps a small sample with
+        no mistakes from looking certain.
+        """
+        labels = self.labels if len(self.labels) > 1 else [*self.labels, None]
+        order, classes = np.lexsort((self.pred, self.true)), np.unique(self.true)
+        true = np.concatenate([self.true[order], classes, classes])
+        pred = np.concatenate([self.pred[order], classes, (classes + 1) % len(labels)])
+        weight, squares = (
+            np.append(part[order], np.zeros(2 * len(classes))) for part in (self.weight, self.squared_weight)
+        )
+        for drawn in redrawn(weight, squares, (weight == 0) / len(classes), squares.sum() / weight.sum()):
+            yield Counts(labels, true, pred, drawn, squares, self.count, True)
+
     def positions(self, labels: Any) -> Array:
         """Where each of `labels` stands in `self.labels`; one past the end if it never occurred."""
         index = {label: j for j, label in enumerate(self.labels)}
@@ -76,6 +99,15 @@ class Counts:
         return Counts(
             list(labels), true[kept], pred[kept], weight, self.squared_weight[kept], self.count, self.weighted
         )
+
+
+def redrawn(weight: FloatArray, squares: FloatArray, prior: FloatArray, unit: float) -> Iterator[FloatArray]:
+    """The Bayesian bootstrap of cells, a few draws at a time: each keeps its mean and its Kish's size."""
+    scale = np.where(weight > 0, squares / weight, unit)
+    rng, shape = np.random.default_rng(0), weight / scale + prior
+    count, at_once = int(np.clip(2e7 // len(weight), 200, DRAWS)), max(1, 10**6 // len(weight))
+    for start in range(0, count, at_once):
+        yield rng.standard_gamma(shape, (min(at_once, count - start), len(weight))) * scale
 
 
 def _ranked(codes: Array) -> tuple[Array, Array]:

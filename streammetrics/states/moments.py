@@ -1,5 +1,6 @@
 """Centred moments of a pair of series, for regression and for the mean of any loss."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Hashable
 from typing import Any, Self
@@ -7,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..batch import Batch, Facts
+from ..errors import DataError
 from ..kernel import Array, FloatArray, Out, callee, in_parallel, kernel, spans, strict
 from ..storage import checked
 from .state import State
@@ -20,6 +22,7 @@ FIELDS = 13
 
 _BLOCK = 4096
 _THREADED = 400_000
+_LOSS_ROWS = 1 << 16
 _EMPTY = np.zeros((0, FIELDS))
 
 
@@ -109,12 +112,15 @@ class Moments(State):
 
 
 class LossSum(Moments):
-    """The moments of a per-row loss, and of a companion series if the loss function returns a pair."""
+    """The moments of a per-row loss, and of a companion series if the loss function returns a pair.
+
+    The companion stands where the errors do, so `absolute_error` is its plain sum.
+    """
 
     _subtract = 0.0
 
     def __init__(
-        self, loss: Callable[[Batch], Any], key: Hashable, admits: Callable[[Any, Any, Facts], bool]
+        self, loss: Callable[[Batch], Any], key: Hashable, admits: Callable[[Any, Any, Facts], bool] | None
     ) -> None:
         self.settings = loss, key, admits
 
@@ -123,16 +129,28 @@ class LossSum(Moments):
         return LossSum, self.settings[1]
 
     def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
-        return self.settings[2](y_true, y_pred, facts)
+        return self.settings[2] is not None and self.settings[2](y_true, y_pred, facts)
 
     def stage(self, batch: Batch) -> tuple[int, Array]:
+        if batch.size > _LOSS_ROWS and not hasattr(batch.y_score, "detach"):
+            # In pieces, a loss's temporary arrays stay in the cache, and every thread has work.
+            with contextlib.suppress(
+                DataError
+            ):  # the whole batch then fails too, with the caller's row numbers
+                tables = in_parallel(
+                    lambda rows: self.empty()._with_losses(batch.take(rows)), spans(batch.size, _LOSS_ROWS)
+                )
+                return batch.size, functools.reduce(_merged, tables, self.table)
+        return batch.size, self._with_losses(batch)
+
+    def _with_losses(self, batch: Batch) -> Array:
         first = second = self.settings[0](batch)
         if type(first) is tuple:
             first, second = first
         first, second = np.ascontiguousarray(first, np.float64), np.ascontiguousarray(second, np.float64)
         if first.shape != second.shape or len(first) != batch.size or first.ndim > 2:
             raise TypeError(f"a loss needs one value a row, but {batch.size} rows gave shape {first.shape}")
-        return batch.size, self._with_rows(first, second, batch.sample_weight)[0]
+        return self._with_rows(first, second, batch.sample_weight)[0]
 
 
 def admits_numbers(y_true: Any, y_pred: Any, facts: Facts) -> bool:

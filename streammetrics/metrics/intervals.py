@@ -1,0 +1,44 @@
+"""Confidence intervals. With weights, `size` is Kish's effective number of rows."""
+
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from ..kernel import FloatArray
+
+
+def normal_quantile(confidence: float) -> float:
+    return NormalDist().inv_cdf((1 + confidence) / 2)
+
+
+def wilson(share: Any, size: Any, confidence: float) -> tuple[Any, Any]:
+    """For a proportion. It keeps some width at 0 and at 1."""
+    pull = normal_quantile(confidence) ** 2 / size
+    share = np.clip(share, 0, 1)
+    centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return np.clip((centre - reach) / (1 + pull), 0, share), np.clip((centre + reach) / (1 + pull), share, 1)
+
+
+def of_mean(mean: Any, variance: Any, size: Any, confidence: float) -> tuple[Any, Any]:
+    """Student's, from the variance of one row; nan for a single row."""
+    z, freedom = normal_quantile(confidence), np.where(size > 1 + 1e-9, size - 1, np.nan)
+    terms = (
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+    )
+    t = z + sum(
+        term / freedom**power for power, term in enumerate(terms, 1)
+    )  # Fisher's series for Student's t
+    reach = t * np.sqrt(np.maximum(variance, 0) / freedom)
+    return mean - reach, mean + reach
+
+
+def resampled(formula: Callable[[Any], Any], counts: Any, confidence: float) -> tuple[Any, Any]:
+    """Percentiles of a formula over `counts.draws()`, stretched to hold its own value."""
+    values: FloatArray = np.concatenate([formula(draws) for draws in counts.draws()])
+    low, high = np.quantile(values, [(1 - confidence) / 2, (1 + confidence) / 2], axis=0)
+    value = formula(counts)
+    return np.minimum(low, value), np.maximum(high, value)
