@@ -69,6 +69,7 @@ from .metrics.regression_losses import (
     WeightedMeanAbsolutePercentageError,
 )
 from .metrics.thresholds import BestFBetaThreshold, RecallAtPrecision, ThresholdMetric, TPRAtFPR
+from .report.page import write_report
 
 __all__ = [
     "ROCAUC",
@@ -151,4 +152,5 @@ __all__ = [
     "merge",
     "multiclass_metrics",
     "regression_metrics",
+    "write_report",
 ]

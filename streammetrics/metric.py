@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
+import importlib
 import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -23,6 +24,13 @@ M = TypeVar("M", bound="Metric")
 _CLASSES: dict[str, type["Metric"]] = {}
 _SCALARS = frozenset((float, int, bool, str))
 _HELD_ROWS = 1024
+
+
+class Request(NamedTuple):
+    """Which records are wanted: with intervals or not, and less those of some members."""
+
+    confidence: float | None
+    left_out: frozenset[str] = frozenset()
 
 
 class Metric(Configured):
@@ -236,8 +244,10 @@ class Metric(Configured):
 
     def iter_records(self, confidence: float | None = None) -> Iterator[Record]:
         """`records`, a few at a time, for results with very many groups. Do not update meanwhile."""
-        level = None if confidence is None else _level(confidence)
-        records = self._records(self._state.summary(), self._title, level)
+        return self._iter_records(Request(None if confidence is None else _level(confidence)))
+
+    def _iter_records(self, request: Request) -> Iterator[Record]:
+        records = self._records(self._state.summary(), self._title, request)
         while True:
             with np.errstate(all="ignore"):
                 some = list(itertools.islice(records, 1000))
@@ -270,8 +280,11 @@ class Metric(Configured):
                 spread = [self._parts(summary, end) for end in self._interval_of(summary, confidence)]
         return [(*part, *(end[2] for end in rest)) for part, *rest in zip(parts, *ends, *spread, strict=True)]
 
-    def _records(self, summary: Any, name: str, confidence: float | None) -> Iterator[Record]:
-        for suffix, label, value, low, high, *spread in self._rows(summary, confidence):
+    def _records(self, summary: Any, name: str, request: Request) -> Iterator[Record]:
+        confidence = request.confidence
+        for suffix, label, value, low, high, *spread in (
+            () if name in request.left_out else self._rows(summary, confidence)
+        ):
             record = {"window": None, "group": None, "metric": name + suffix, "label": label}
             record.update(value=float(value), low=float(low), high=float(high), count=summary.count)
             if confidence is not None:
@@ -282,6 +295,29 @@ class Metric(Configured):
         return NoIntervalError(
             f"{type(self).__name__} has no confidence interval: {reason or self._no_interval}"
         )
+
+    # Showing. The report package is built on this one, so it is imported only when it is asked for.
+
+    def plot(
+        self, ax: Any = None, *, label: str | None = None, kind: str | None = None, name: str | None = None
+    ) -> Any:
+        """Draw on Matplotlib axes, new ones by default, and return them. It needs the `plot` extra.
+
+        Models drawn on the same axes are overlaid, each under its `label`. `kind` chooses among the pictures that
+        the state allows: "roc", "precision_recall", "det", "thresholds", "calibration", "confusion", "errors",
+        "values", "groups" or "windows". `name` chooses a member of a collection.
+        """
+        return importlib.import_module(".report.plots", __package__).plot(self, ax, label, kind, name)
+
+    def _repr_html_(self) -> str:
+        return importlib.import_module(".report.page", __package__).notebook_html(self)
+
+    def __repr__(self) -> str:
+        if not (self._built and self.count):
+            return super().__repr__()
+        value = None if self._defined_when_empty else self.compute()
+        shown = f"{value:.6g} over " if isinstance(value, float) else ""
+        return f"<{super().__repr__()}: {shown}{self.count:,} row{'s' * (self.count != 1)}>"
 
     # Saving.
 

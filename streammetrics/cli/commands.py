@@ -39,6 +39,7 @@ Intervals = Annotated[bool, _option("--intervals", None, "Add 95% confidence int
 Require = Annotated[
     list[str] | None, _option("--require", "TEST", "Exit 1 unless the overall result passes: 'roc_auc>=0.8'.")
 ]
+Report = Annotated[str | None, _option("--report", "FILE.html", "Write a self-contained page with plots.")]
 Save = Annotated[
     str | None, _option("--save", "FILE", "Save the state, for merge, show or streammetrics.load.")
 ]
@@ -135,6 +136,7 @@ def evaluate(
     json: Json = False,
     csv: Csv = False,
     intervals: Intervals = False,
+    report: Report = None,
     require: Require = None,
 ) -> None:
     """Compute metrics over files, directories or standard input."""
@@ -159,10 +161,10 @@ def evaluate(
         from_logits=from_logits,
         capacity=capacity,
     )
-    required, output = requirements(require or [], whole), Output(json, csv, intervals)
+    required, output = requirements(require or [], whole), Output(json, csv, intervals, report)
     whole = Grouped(whole, max_groups=max_groups) if by else whole
     whole = Windowed(whole, _size(window), step=_size(step), keep=keep, unit=time_unit) if window else whole
-    outputs = _writable([save, checkpoint], inputs)
+    outputs = _writable([save, checkpoint, report], inputs)
     columns = Columns(true, pred, score, weight, by, time)
     options = Options(format, encoding, decimal, time_format, text_labels, skip_unlabelled, skip_bad_rows)
     if scheduler:
@@ -198,11 +200,16 @@ def merge(
     json: Json = False,
     csv: Csv = False,
     intervals: Intervals = False,
+    report: Report = None,
     require: Require = None,
 ) -> None:
     """Merge saved states, refusing to count an input twice."""
-    output, outcome = Output(json, csv, intervals), merged((path, Outcome.load(path)) for path in states)
-    _writable([save], [])
+    output, outcome = (
+        Output(json, csv, intervals, report),
+        merged((path, Outcome.load(path)) for path in states),
+    )
+    _writable([save], [])  # a running total may replace one of its parts
+    _writable([report], [*states, *filter(None, [save])])
     required = requirements(require or [], overall(outcome.metric.empty()))
     raise typer.Exit(output.finish(outcome, required, save))
 
@@ -213,10 +220,11 @@ def show(
     json: Json = False,
     csv: Csv = False,
     intervals: Intervals = False,
+    report: Report = None,
     require: Require = None,
 ) -> None:
     """Print a saved state."""
-    merge([state], None, json, csv, intervals, require)
+    merge([state], None, json, csv, intervals, report, require)
 
 
 def _size(text: str | None) -> Any:

@@ -1,6 +1,7 @@
 """Results to standard output, and everything else to standard error."""
 
 import contextlib
+import importlib
 import os
 import re
 import shutil
@@ -10,10 +11,12 @@ from dataclasses import dataclass, field
 
 from ..compose.keyed import overall
 from ..compose.windowed import Windowed
+from ..logs.cursor import Cursor
 from ..logs.evaluation import describe_skipped
 from ..logs.outcome import Outcome
 from ..metric import Metric, Record
 from ..report import export, tables
+from ..report.page import write_report
 from ..report.text import printable
 from .gate import Requirement, failures
 
@@ -60,6 +63,7 @@ class Output:
     as_json: bool
     as_csv: bool
     intervals: bool
+    report: str | None
     closed: bool = False
     """Whether the reader of standard output has gone."""
     _started: bool = False
@@ -69,6 +73,10 @@ class Output:
     def __post_init__(self) -> None:
         if self.as_json and self.as_csv:
             raise ValueError("give --json or --csv, not both")
+        if self.report:
+            importlib.import_module(
+                "..report.canvas", __package__
+            )  # a missing extra should not wait for the end
 
     @property
     def confidence(self) -> float | None:
@@ -82,6 +90,7 @@ class Output:
                 outcome.save(save)
         finally:
             self._whole(metric, total)
+        self.write_report(outcome)
         if outcome.skipped:
             complain(describe_skipped(outcome.skipped))
         if isinstance(metric, Windowed) and metric.dropped:
@@ -93,6 +102,11 @@ class Output:
         for failure in (failed := failures(required, total)):
             complain(failure)
         return 1 if failed else 0
+
+    def write_report(self, outcome: Outcome) -> None:
+        if self.report:
+            inputs = [(Cursor(**entry).name, entry["rows"]) for entry in outcome.inputs]
+            write_report(outcome.metric, self.report, inputs=inputs, skipped=outcome.skipped)
 
     def _whole(self, metric: Metric, total: Metric) -> None:
         if self.as_json or self.as_csv:

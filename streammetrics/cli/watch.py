@@ -14,6 +14,22 @@ from .output import Output
 _LIVE_EVERY = 0.5
 
 
+class _Pace:
+    """Keeps a repeated job to twice a second, and to a quarter of the time."""
+
+    def __init__(self, delay: float) -> None:
+        self.due = self.started = time.monotonic() + delay
+
+    def is_due(self, caught_up: bool) -> bool:
+        return time.monotonic() >= self.due + (0 if caught_up else 4 * _LIVE_EVERY)
+
+    def __enter__(self) -> None:
+        self.started = time.monotonic()
+
+    def __exit__(self, *_: object) -> None:
+        self.due = self.started + max(_LIVE_EVERY, 4 * (time.monotonic() - self.started))
+
+
 def watch(run: Run, output: Output) -> bool:
     """Run to the end, or until told to stop. Returns whether finite input was left unread."""
     metric, stopping = run.tally.metric, []
@@ -26,17 +42,18 @@ def watch(run: Run, output: Output) -> bool:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-    due = time.monotonic() + (0 if run.follow else _LIVE_EVERY)
+    printing, reporting = _Pace(0 if run.follow else _LIVE_EVERY), _Pace(0)
+    stale = False
     with _progress(run, hidden=bool(live)) as advance, contextlib.closing(run.steps()) as steps:
         for caught_up in steps:
             advance()
-            if (
-                live
-                and (start := time.monotonic()) > due + (0 if caught_up else 4 * _LIVE_EVERY)
-                and (caught_up or run.follow)
-            ):
-                output.changes(metric)
-                due = start + max(_LIVE_EVERY, 3 * (time.monotonic() - start))
+            if live and (printing.is_due(caught_up) if run.follow else caught_up and printing.is_due(True)):
+                with printing:
+                    stale |= output.changes(metric)
+            if stale and reporting.is_due(caught_up):
+                with reporting:
+                    output.write_report(run.outcome())
+                stale = False
             if stopping or output.closed:
                 return not (run.follow or run.pipes)
     return False

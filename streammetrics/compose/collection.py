@@ -7,7 +7,7 @@ import numpy as np
 
 from ..batch import Facts, agree
 from ..errors import NoIntervalError
-from ..metric import Metric, Record
+from ..metric import Metric, Record, Request
 from ..settings import required
 from ..states.state import Several, State, Summaries
 
@@ -129,9 +129,9 @@ class MetricCollection(Composite):
                 ends[name] = np.nan, np.nan
         return unzipped(ends)
 
-    def _records(self, summary: Summaries, name: str, confidence: float | None) -> Iterator[Record]:
+    def _records(self, summary: Summaries, name: str, request: Request) -> Iterator[Record]:
         for key, member, place in self._plan:
-            yield from member._records(summary.parts[place], f"{name}.{key}" if name else key, confidence)
+            yield from member._records(summary.parts[place], f"{name}.{key}" if name else key, request)
 
     @property
     def _title(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
-from ..metric import Metric, Record
+from ..metric import Metric, Record, Request
 from ..metrics.calibration import CalibrationCurve
 from ..metrics.curves import CurveMetric
 from ..metrics.labels import ConfusionMatrix
@@ -33,10 +33,12 @@ def _bulky(metric: Metric, name: str) -> Iterator[str]:
 
 def scalars(metric: Metric, confidence: float | None = None) -> Iterator[Record]:
     """The records, less the cells of matrices and the points of curves."""
-    bulky = set(_bulky(metric, metric._title))
-    for record in metric.iter_records(confidence):
-        if record["metric"] not in bulky and record["metric"].rpartition(".")[0] not in bulky:
-            yield record
+    return records_except(metric, set(_bulky(metric, metric._title)), confidence)
+
+
+def records_except(metric: Metric, names: set[str], confidence: float | None) -> Iterator[Record]:
+    """The records of the other members. Those of the named ones, which may be millions, are never made."""
+    return metric._iter_records(Request(confidence, frozenset(names)))
 
 
 def flat(metric: Metric, prefix: str = "") -> dict[str, float]:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 from ..batch import Batch, Coded
 from ..batch.keys import as_key, split
 from ..errors import DataError
-from ..metric import Metric, Record
+from ..metric import Metric, Record, Request
 from ..settings import required
 from ..states.state import State
 from .collection import Composite, unzipped
@@ -117,9 +117,9 @@ class KeyedMetric(Composite):
         items = self._items(state)
         return unzipped({key: self.metric._interval_of(child.summary(), confidence) for key, child in items})
 
-    def _records(self, state: Keyed, name: str, confidence: float | None) -> Iterator[Record]:
-        for key, child in self._items(state):
-            for record in self.metric._records(child.summary(), name, confidence):
+    def _records(self, state: Keyed, name: str, request: Request) -> Iterator[Record]:
+        for key, child in () if name in request.left_out else self._items(state):
+            for record in self.metric._records(child.summary(), name, request):
                 record[self._field] = key
                 yield record
 

@@ -45,6 +45,9 @@ class _Binned(ClassifierMetric):
             )
         return best == codes, by_row(picked, scores, best, widen=False)
 
+    def _bins(self, summary: Any) -> CalibrationBins:
+        return summary
+
     def _filled(self, bins: CalibrationBins) -> tuple[Calibration, FloatArray, FloatArray]:
         """The curve over the bins that have rows, with their weights and squared weights."""
         sums, squares = bins.table[:, bins.table[0, :, 0] > 0]

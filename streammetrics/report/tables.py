@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compose.flat import members, scalars
+from ..compose.flat import members, records_except, scalars
 from ..compose.keyed import KeyedMetric, overall
 from ..metric import Metric, Record
 from ..metrics.labels import ConfusionMatrix
@@ -34,21 +34,30 @@ def tables(metric: Metric, confidence: float | None, total: Metric | None = None
     return [*found, keyed_table(metric, confidence)] if isinstance(metric, KeyedMetric) else found
 
 
-def overall_tables(total: Metric, confidence: float | None) -> list[Table]:
-    records: list[Record] = []
-    extra: list[Table] = []
-    for name, member in members(total):
-        if isinstance(member, ConfusionMatrix):
-            makers = [class_table] if member.one_vs_rest else [confusion_table, class_table]
-            extra += [make(member) for make in makers if member.count]
+def overall_records(total: Metric, confidence: float | None) -> list[Record]:
+    """The numbers of the headline table: all but those that get a table of their own."""
+    own = {
+        name for name, member in members(total.empty()) if isinstance(member, ConfusionMatrix | KeyedMetric)
+    }
+    return list(records_except(total, own, confidence))
+
+
+def overall_tables(
+    total: Metric, confidence: float | None, records: list[Record] | None = None
+) -> list[Table]:
+    found = [
+        headline(overall_records(total, confidence) if records is None else records, total.count, confidence)
+    ]
+    for _, member in members(total):
+        if isinstance(member, ConfusionMatrix) and member.count:
+            found += (
+                [class_table(member)]
+                if member.one_vs_rest
+                else [confusion_table(member), class_table(member)]
+            )
         elif isinstance(member, KeyedMetric):
-            extra.append(keyed_table(member, confidence))
-        else:
-            records += [
-                record | {"metric": name + record["metric"].removeprefix(member.name)}
-                for record in member.records(confidence)
-            ]
-    return [headline(records, total.count, confidence), *extra]
+            found.append(keyed_table(member, confidence))
+    return found
 
 
 def headline(records: list[Record], count: int, confidence: float | None) -> Table:
@@ -77,7 +86,9 @@ def _first(rows: list[Any], what: str, most: int = MOST_ROWS) -> tuple[list[Any]
 def confusion_table(matrix: ConfusionMatrix) -> Table:
     counts: Counts = matrix._state.summary()
     cells, values = matrix._cells(counts)
-    names = [text.name(label, 20) for label in cells.labels]
+    names = [
+        text.name(label, 20 if len(cells.labels) <= MOST_MATRIX_LABELS else 40) for label in cells.labels
+    ]
     if len(names) <= MOST_MATRIX_LABELS:
         rows = [
             [name, *map(text.amount, row)] for name, row in zip(names, matrix.compute().tolist(), strict=True)

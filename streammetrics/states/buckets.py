@@ -128,8 +128,13 @@ class Buckets(State):
     def merge(self, other: Self) -> None:
         if other.count:
             self.count += other.count
-            pairs = zip(self.pairs or self._start(len(other.pairs)), other.pairs, strict=True)
-            _fold([(own[i], own[1 - i]) for own, theirs in pairs for i in (0, 1) if own[i].merge(theirs[i])])
+            full = []
+            for own, theirs in zip(self.pairs or self._start(len(other.pairs)), other.pairs, strict=True):
+                for side in (0, 1):
+                    if own[side].merge(theirs[side]):
+                        full.append((own[side], own[1 - side]))
+            if full:
+                _fold(full)
 
     def summary(self) -> Rankings:
         return Rankings(self.count, [Ranking(p.centroids(), n.centroids()) for p, n in self.pairs])

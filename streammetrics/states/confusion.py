@@ -105,7 +105,11 @@ class Confusion(State):
         self.cells, self.sums, self.slots = cells, sums, slots
 
     def merge(self, other: Self) -> None:
-        self.restore(other.dump())
+        cells, sums = other.cells[: other.size].T.copy(), other.sums[: other.size].T.copy()
+        names = (list(other.names),) * 2 if other.names else None
+        self.commit(
+            (other.count, other.weighted, other.negative, names, [(cells[0], cells[1], sums[0], sums[1])])
+        )
 
     def dump(self) -> dict[str, Any]:
         return {

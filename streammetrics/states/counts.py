@@ -105,9 +105,15 @@ def redrawn(weight: FloatArray, squares: FloatArray, prior: FloatArray, unit: fl
     """The Bayesian bootstrap of cells, a few draws at a time: each keeps its mean and its Kish's size."""
     scale = np.where(weight > 0, squares / weight, unit)
     rng, shape = np.random.default_rng(0), weight / scale + prior
-    count, at_once = int(np.clip(2e7 // len(weight), 200, DRAWS)), max(1, 10**6 // len(weight))
+    count, at_once = int(np.clip(2e7 // len(weight), 50, DRAWS)), max(1, 10**6 // len(weight))
     for start in range(0, count, at_once):
-        yield rng.standard_gamma(shape, (min(at_once, count - start), len(weight))) * scale
+        size = min(at_once, count - start), len(weight)
+        if len(weight) <= 2000:
+            yield rng.standard_gamma(shape, size) * scale
+        else:  # over so many cells only means and variances matter, and a coin toss is ten times as cheap
+            yield rng.integers(0, 2, size, bool) * (2 * np.sqrt(squares)) + (
+                shape * scale - np.sqrt(squares)
+            ).clip(0)
 
 
 def _ranked(codes: Array) -> tuple[Array, Array]:

@@ -34,10 +34,15 @@ class Digest:
 
     def add(self, values: Array, weights: Array | None) -> bool:
         """Take over arrays that nobody else holds. Returns whether it is time to `fold`."""
+        if not len(values):
+            return False
         self.chunks.append((values, weights))
         self.buffered += len(values)
         if len(self.chunks) > _MOST_CHUNKS:
             self.chunks = [self._buffer()]
+        return 2 * self.buffered > 3 * self.capacity
+
+    def _is_full(self) -> bool:
         return 2 * self.buffered > 3 * self.capacity or len(self.table) > self.capacity
 
     def _buffer(self) -> tuple[Array, Array | None]:
@@ -89,7 +94,9 @@ class Digest:
         if len(other.table):
             self.table = interleaved([self.table, other.table])
             self.squared_weight += other.squared_weight
-        return self.add(*other._buffer()) if other.buffered else len(self.table) > self.capacity
+        for chunk in other.chunks:  # arrays are never changed once added, so they need no copy
+            self.add(*chunk)
+        return self._is_full()
 
     def centroids(self) -> "Centroids":
         """Everything so far, buffer included, with no further loss and no change to the digest."""
@@ -108,8 +115,7 @@ class Digest:
         weights = None if weights is None else checked(weights, np.float64, len(values))
         if not all(np.isfinite(part).all() for part in (table[:, MEAN], values)):
             raise ValueError("a digest holds a value that is not finite")
-        if len(checked(values, np.floating, None)):
-            self.add(values, weights)
+        self.add(checked(values, np.floating, None), weights)
 
 
 def _sorted(values: Array, weights: Array | None) -> tuple[Array, Array | None]:

@@ -1,0 +1,124 @@
+"""Plots of values: by class, by group and over time."""
+
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+
+from ..compose.flat import scalars
+from ..metric import Metric, Record
+from . import segments
+from .canvas import COLOURS, dress, fonts, notice, pen, words
+
+MOST_BARS = 16
+MOST_WINDOWS = 400
+
+
+def _bars(ax: Any, names: list[str], records: list[Record], label: str) -> None:
+    """A second model on the same axes shares the rows of the first."""
+    rows: dict[str, int] = vars(ax).setdefault("_streammetrics_rows", {})
+    places = [rows.setdefault(name, len(rows)) for name in names]
+    values, lows, highs = (
+        np.array([r[key] for r in records]) for key in ("value", "interval_low", "interval_high")
+    )
+    bars = ax.barh(places, values, color=pen(ax)["color"], alpha=0.75, label=label or None)
+    ends = np.where(np.isfinite([lows, highs]), [lows, highs], values).T
+    whiskers = ax.hlines(places, *ends.T, color="#111827", linewidth=0.9)
+    models = vars(ax).setdefault("_streammetrics_models", [])
+    models.append((bars, whiskers, ends, places))
+    for i, (patches, lines, spans, at) in enumerate(models):
+        middles = np.add(at, 0.7 * ((i + 0.5) / len(models) - 0.5))
+        for patch, middle in zip(patches, middles, strict=True):
+            patch.set(y=middle - 0.35 / len(models), height=0.7 / len(models))
+        lines.set_segments([[(x, y) for x in span] for span, y in zip(spans, middles, strict=True)])
+    ax.set_yticks(range(len(rows)), [name.rpartition("\0")[2] for name in rows], fontfamily=fonts())
+    ax.set_ylim(max(len(rows), 3) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+
+
+def _row_name(key: Any) -> str:
+    """Keys that look alike once shortened still get rows of their own."""
+    return f"{key!r}\0{words(key, 20)}"
+
+
+def values(metric: Metric, ax: Any, label: str) -> None:
+    records = list(scalars(metric, 0.95))
+    note = f": lowest {MOST_BARS} of {len(records):,}" if len(records) > MOST_BARS else ""
+    records = (
+        sorted(records, key=lambda r: np.nan_to_num(r["value"], nan=np.inf))[:MOST_BARS] if note else records
+    )
+    alike = len({r["metric"] for r in records}) == 1
+    keys = [
+        r["metric"]
+        if r["label"] is None
+        else r["label"]
+        if alike
+        else (r["label"], r["metric"].rpartition(".")[2])
+        for r in records
+    ]
+    _bars(ax, list(map(_row_name, keys)), records, label)
+    dress(ax, words(metric.name, 40) + note, "Value, with its 95% interval")
+    ax.yaxis.grid(False)
+
+
+def groups(order: segments.Ranked, name: str, ax: Any, label: str) -> None:
+    found, left_out = order
+    if not found:
+        return notice(ax, "Undefined in every group")
+    shown = found if len(found) <= MOST_BARS else found[: MOST_BARS - 4] + found[-4:]
+    first = not ax.patches
+    _bars(ax, [_row_name(key) for key, _ in shown], [segments.record_of(one) for _, one in shown], label)
+    if first:
+        for row, (_, one) in enumerate(shown):
+            place = {"xycoords": ("axes fraction", "data"), "xytext": (4, 0), "textcoords": "offset points"}
+            ax.annotate(f"n={one.count:,}", (1, row), va="center", fontsize="small", color="#4b5563", **place)
+        if len(shown) < len(found):
+            ax.axhline(MOST_BARS - 4.5, color="#111827", linewidth=0.6, linestyle=":")
+    total = len(found) + left_out
+    title = "By group, worst first" if len(shown) == total else f"Worst and best of {total:,} groups"
+    dress(ax, title, f"{words(name, 30)}, with 95% interval")
+    ax.yaxis.grid(False)
+
+
+def windows(lines: dict[str, list[tuple[Any, Metric]]], name: str, ax: Any, label: str) -> None:
+    note = ""
+    for key, line in lines.items():
+        stride = -(-len(line) // MOST_WINDOWS)
+        note = f": one window in {stride:,}" if stride > 1 else note
+        _trend(ax, line[::-stride][::-1], f"{label} {key}" if label and key else label or key)
+    if is_dated := isinstance(next(iter(lines.values()))[0][0], datetime):
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    dress(ax, f"Over time{note}", "Window start" + " (UTC)" * is_dated, f"{words(name, 30)}, with 95% band")
+
+
+def trends(metric: Any) -> dict[str, list[tuple[Any, Metric]]]:
+    """The windows of each of a few groups, or else of all rows together."""
+    keys = [key for key, _ in segments.by(metric, "group")]
+    if not 0 < len(keys) <= len(COLOURS):
+        return {"": segments.by(metric, "window")}
+    if metric._field == "group":
+        lines = [segments.by(metric[key], "window") for key in keys]
+    else:
+        items = list(metric.items())
+        lines = [[(start, inner[key]) for start, inner in items if key in inner] for key in keys]
+    names = [words(key, 18) for key in keys]
+    return dict(
+        zip(names if len(set(names)) == len(names) else [words(key, 200) for key in keys], lines, strict=True)
+    )
+
+
+def _trend(ax: Any, line: list[tuple[Any, Metric]], label: str) -> None:
+    records = [segments.record_of(one) for _, one in line]
+    starts = np.array([start for start, _ in line])
+    columns = np.array([[r["value"], r["interval_low"], r["interval_high"]] for r in records])
+    if len(line) > 2:  # no line is drawn across windows that had no rows
+        steps = np.diff(starts)
+        gaps = np.flatnonzero(steps > 1.5 * np.sort(steps)[len(steps) // 2]) + 1
+        starts, columns = np.insert(starts, gaps, starts[gaps]), np.insert(columns, gaps, np.nan, axis=0)
+    style, (value, low, high) = pen(ax), np.where(np.isfinite(columns), columns, np.nan).T
+    ax.plot(starts, value, marker="o", markersize=3 if len(line) < 60 else 1, label=label or None, **style)
+    ax.fill_between(starts, low, high, color=style["color"], alpha=0.18, linewidth=0)
+    if len(line) == 1:
+        ax.vlines(starts, low, high, color=style["color"], alpha=0.4)

@@ -1,0 +1,87 @@
+"""One metric of a collection, followed across groups and windows."""
+
+import functools
+import math
+import re
+from typing import Any, NamedTuple
+
+from ..compose.collection import MetricCollection
+from ..compose.flat import members, scalars
+from ..compose.keyed import KeyedMetric, overall
+from ..metric import Metric, Record
+
+FEWEST_ROWS = 30
+_PREFERRED = ("roc_auc", "accuracy", "mean_absolute_error")
+
+
+class Ranked(NamedTuple):
+    """Groups from worst to best. `left_out` are undefined, or too small to rank beside the others."""
+
+    groups: list[tuple[Any, Metric]]
+    left_out: int
+
+
+def subject(metric: Metric, name: str | None = None) -> str | None:
+    """The name of the member to follow: the one asked for, or the most telling that is a single number."""
+    total = overall(metric.empty())
+    single = {r["metric"] for r in scalars(total) if r["label"] is None}
+    names = [key for key, member in members(total) if key in single and _is_averaged(member)]
+    if name is not None and name not in names:
+        raise ValueError(f"{name!r} is not one of the single numbers here: {', '.join(names)}")
+    return name or next((key for key in (*_PREFERRED, *names) if key in names), None)
+
+
+def _is_averaged(member: Metric) -> bool:
+    return getattr(member, "average", "") is not None and getattr(member, "multioutput", "") != "raw_values"
+
+
+def narrowed(metric: Metric, name: str) -> Any:
+    """The same groups and windows over one member. It shares their states, so it is only for reading."""
+
+    def formula(outer: Metric) -> tuple[Metric, list[int]]:
+        if isinstance(outer, KeyedMetric):
+            inner, places = formula(outer.metric)
+            settings: Any = outer.settings | {"metric": inner}
+            return type(outer)(**settings), places
+        places, rest = [], name
+        while isinstance(outer, MetricCollection):
+            key, outer, place = next(p for p in outer._plan if f"{rest}.".startswith(f"{p[0]}."))
+            places, rest = [*places, place], rest[len(key) + 1 :]
+        return outer, places
+
+    def part(template: Any, state: Any) -> Any:
+        if not hasattr(template, "children"):
+            return functools.reduce(lambda several, place: several.parts[place], places, state)
+        view = template.empty()
+        view.children.update({key: part(template.template, child) for key, child in state.children.items()})
+        return view
+
+    single, places = formula(metric)
+    return single._over(part(single._live, metric._state), metric._facts)
+
+
+def by(metric: Metric, field: str) -> list[tuple[Any, Metric]]:
+    """Each "group" or each "window", with the other of the two merged away."""
+    while isinstance(metric, KeyedMetric) and metric._field != field:
+        metric = metric.total()
+    if not isinstance(metric, KeyedMetric):
+        return []
+    return [(key, overall(metric._inner(state))) for key, state in metric._items(metric._state)]
+
+
+def record_of(metric: Metric, confidence: float | None = 0.95) -> Record:
+    return next(metric.iter_records(confidence))
+
+
+def ranked(groups: list[tuple[Any, Metric]]) -> Ranked:
+    def merit(metric: Metric) -> float:
+        value = record_of(metric, None)["value"]
+        is_loss = re.search(
+            "error|loss|deviance|perplexity|brier", metric.name
+        ) and not metric.name.startswith("d2")
+        return -abs(value) if is_loss else value
+
+    defined = [(value, i) for i, (_, metric) in enumerate(groups) if not math.isnan(value := merit(metric))]
+    large = [pair for pair in defined if groups[pair[1]][1].count >= FEWEST_ROWS]
+    chosen = sorted(large if len(defined) > 20 and len(large) > 1 else defined)
+    return Ranked([groups[i] for _, i in chosen], len(groups) - len(chosen))
