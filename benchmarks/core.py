@@ -26,14 +26,15 @@ def whole_only(per):
     return ("scikit-learn", "rapidstats") if per[1] == "batch" else ()
 
 
-def mse(title, parts, per, feed=list):
+def mse(title, parts, per, feed=list, rapidstats=True):
     contenders = {
         OURS: ours(sm.MeanSquaredError, feed(parts)),
         "TorchEval": torch_peer(te.MeanSquaredError, parts),
         "TorchMetrics": torch_peer(tm.MeanSquaredError, parts),
         "scikit-learn": in_memory(sk.mean_squared_error, parts),
-        "rapidstats": in_memory(rapid.mean_squared_error, parts),
     }
+    if rapidstats:
+        contenders["rapidstats"] = in_memory(rapid.mean_squared_error, parts)
     return Race(f"MSE, {title}", contenders, per, unranked=whole_only(per))
 
 

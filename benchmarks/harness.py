@@ -74,7 +74,7 @@ def _duration(seconds):
     return f"{seconds * scale:.3g} {unit}"
 
 
-def run(race, budget=0.6):
+def run(race, budget=0.45):
     """Print one table row: the best time of each contender, over rounds in which they take turns."""
     race.contenders[OURS]()  # fills the kernel cache
     values, peaks = {}, {}
@@ -88,7 +88,11 @@ def run(race, budget=0.6):
     times = {name: [] for name in values}
     for turn in range(3):
         for name, contender in race.contenders.items():
-            if turn and min(times[name]) > max(2, 3 * min(min(t) for n, t in times.items() if n != OURS)):
+            if (
+                turn
+                and name != OURS
+                and min(times[name]) > max(0.5, 3 * min(min(t) for n, t in times.items() if n != OURS))
+            ):
                 continue  # far too slow to become the fastest peer
             time.sleep(0.02)  # a peer's idle threads spin for a moment
             deadline = time.perf_counter() + budget / 3

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import itertools
 import os
 import sys
 import threading
@@ -57,6 +58,9 @@ def kernel(function: F) -> F:
                 return dispatcher(*args)
             except TypeError:
                 pass  # no overload for these dtypes yet
+        return first_call(args)
+
+    def first_call(args: tuple[Any, ...]) -> Any:
         signature = tuple(map(_numba_type, args, function.__annotations__.values()))
         with _compiling:
             if signature not in compiled:
@@ -133,7 +137,11 @@ def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return [own[i] if i in own else futures[i].result() for i in range(len(items))]
 
 
-def spans(rows: int, longest: int | None = None) -> list[slice]:
-    """Cut `rows` into one slice a thread, or more where a slice would exceed `longest`."""
-    length = max(1, min(-(-rows // THREADS), longest or rows))
-    return [slice(start, start + length) for start in range(0, rows, length)]
+def spans(rows: int, longest: int | None = None, lead: int = 0) -> list[slice]:
+    """Cut `rows` into one slice a thread, or more where a slice would exceed `longest`.
+
+    The first is longer by `lead`: the rows that the caller gets through while the other threads wake.
+    """
+    length = max(1, min(-(-(rows - lead) // THREADS), longest or rows))
+    edges = [0, *range(lead + length, rows, length), rows]
+    return [slice(*pair) for pair in itertools.pairwise(edges)]

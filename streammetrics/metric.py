@@ -12,8 +12,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 import numpy as np
 
 from . import storage
-from .batch import Batch, Facts, Label, Reading, agree
-from .batch.reading import plain_batch
+from .batch import Facts, Label, Reading, agree
 from .errors import FormatError, MergeError, NoIntervalError
 from .settings import Configured
 from .states.state import State
@@ -23,7 +22,7 @@ M = TypeVar("M", bound="Metric")
 
 _CLASSES: dict[str, type["Metric"]] = {}
 _SCALARS = frozenset((float, int, bool, str))
-_HELD_ROWS = 1024
+_HELD_VALUES = 4096
 
 
 class Request(NamedTuple):
@@ -56,9 +55,14 @@ class Metric(Configured):
 
     def _build(self) -> None:
         reading = Reading(self._needs(), self.ignore_index, self.nan_policy, self._class_axis())
-        self._reading, self._plain = reading, reading.is_plain
+        self._reading, self._simple = (
+            reading,
+            reading.compares and reading.needs.isdisjoint(("group", "time")),
+        )
+        self._holds_rows = not reading.is_ambiguous
         self._live, self._facts, self._omitted = self._new_state(), self._given_facts(), 0
         self._held: list[Any] = []
+        self._spelling = list(self.settings.values())
 
     # What a family of metrics defines.
 
@@ -115,32 +119,29 @@ class Metric(Configured):
         The batch may also be one object: a `(y_true, y_pred)` tuple, or a dict, DataFrame or Arrow batch
         whose columns are named like the arguments. Rows where `mask` is false are not read.
         """
-        state = self._live
-        if self._plain and y_score is sample_weight is mask is group is time is None and y_pred is not None:
-            if type(y_true) in _SCALARS and type(y_pred) in _SCALARS:
+        state, batch = self._live, None
+        if self._simple and group is time is None and (y_pred is None) != (y_score is None):
+            second = y_score if y_pred is None else y_pred
+            if type(y_true) not in _SCALARS:
+                batch = self._reading.read_simple(self._facts, y_true, second, sample_weight, mask)
+            elif self._holds_rows and sample_weight is mask is None and type(second) in _SCALARS:  # noqa: SIM102
                 # Single rows wait, to be counted together, if they are sure not to be refused then.
-                if state.admits(y_true, y_pred, self._facts):
+                if state.admits(y_true, second, self._facts):
                     held = self._held
-                    held += y_true, y_pred
-                    if len(held) > 2 * _HELD_ROWS:
+                    held += y_true, second
+                    if len(held) > _HELD_VALUES:
                         self._release()
                     return self
-            elif batch := plain_batch(self._facts, y_true, y_pred):
-                state.commit(state.stage(batch))
-                if batch.learned:
-                    self._facts.update(batch.learned)
-                return self
-        self._count(
-            self._reading.read(self._facts, y_true, y_pred, y_score, sample_weight, mask, group, time)
+        batch = batch or self._reading.read(
+            self._facts, y_true, y_pred, y_score, sample_weight, mask, group, time
         )
-        return self
-
-    def _count(self, batch: Batch) -> None:
         if batch.size:
-            self._live.commit(self._live.stage(batch))
-            self._facts.update(batch.learned)
+            state.commit(state.stage(batch))
+            if batch.learned:
+                self._facts.update(batch.learned)
         if batch.omitted:
             self._omitted += batch.omitted
+        return self
 
     def _release(self) -> None:
         held, self._held = self._held, []
@@ -162,19 +163,23 @@ class Metric(Configured):
     def merge(self, other: Self) -> Self:
         """Add another metric's rows, in place. `other` is unchanged and shares nothing with this one."""
         self._match(other)
-        for name, value in other._facts.items():
-            agree(self._facts, name, value, MergeError)
+        if other._facts != self._facts:
+            for name, value in other._facts.items():
+                agree(self._facts, name, value, MergeError)
         self._absorb(other.copy() if other is self else other)
         return self
 
     def _absorb(self, other: "Metric") -> None:
         self._live.merge(other._state)
         self._facts.update(other._facts)
-        self._omitted += other._omitted
+        if other._omitted:
+            self._omitted += other._omitted
 
     def _match(self, other: object, where: str = "") -> None:
         if type(other) is not type(self) or not isinstance(other, Metric):
             raise MergeError(f"cannot combine {type(self).__name__} with {type(other).__name__}{where}")
+        if self._spelling == other._spelling:
+            return
         for (name, own), theirs in zip(self.settings.items(), other.settings.values(), strict=True):
             if isinstance(own, Metric):
                 own._match(theirs, where)

@@ -133,6 +133,18 @@ def test_too_many_groups_are_refused():
     assert list(metric.update([1, 1], group=[1, 2])) == [0, 1, 2]
 
 
+def test_the_limit_on_groups_holds_across_the_windows_kept():
+    everything, newest = (
+        sm.Windowed(sm.Grouped(sm.Mean(), max_groups=3), 1, keep=keep) for keep in (None, 2)
+    )
+    for step in range(9):
+        newest.update([1], group=[step], time=[step])
+    with pytest.raises(sm.DataError, match="max_groups"):
+        for step in range(9):
+            everything.update([1], group=[step], time=[step])
+    assert everything.count == 3
+
+
 @pytest.mark.parametrize(
     "form",
     [

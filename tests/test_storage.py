@@ -12,6 +12,7 @@ import pytest
 
 import streammetrics as sm
 from streammetrics import storage
+from streammetrics.logs.outcome import Outcome
 from streammetrics.metric import to_tree
 
 FIXTURES = Path(__file__).parent / "saved"
@@ -30,8 +31,11 @@ def test_files_saved_in_every_format_still_open_and_merge(path):
     """Each file's `records()` were written beside it when it was saved. Never regenerate either."""
     expected, metric = json.loads(path.with_suffix(".json").read_text()), sm.load(path)
     for record, before in zip(json.loads(json.dumps(metric.records(), default=str)), expected, strict=True):
-        assert record == pytest.approx(before, rel=1e-9, nan_ok=True)
-    assert metric.count > 0
+        for name, value in before.items():
+            assert record[name] == (
+                pytest.approx(value, rel=1e-9, nan_ok=True) if type(value) is float else value
+            )
+    assert metric.count == Outcome.load(path).metric.count > 0
     assert sm.merge([metric, metric]).count == 2 * metric.count
 
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, cast
 import numpy as np
 
 from ..errors import DataError
-from ..kernel import Array, FloatArray, Out, kernel
+from ..kernel import Array, FloatArray, Out, in_parallel, kernel, spans
 from . import scores as class_scores
 from .columns import Coded, Column, missing, plain, take, to_host
 
@@ -23,7 +23,7 @@ Facts = dict[str, Any]
 SUM_TOLERANCE = 0.04
 """How far class probabilities may miss 1: room for bfloat16, and for ten classes rounded to two decimals."""
 
-_FLOATS = frozenset(map(np.dtype, "fd"))
+FLOATS = frozenset(map(np.dtype, "fd"))
 _INTEGERS = frozenset(map(np.dtype, ("int64", "int32", "uint8")))
 _LARGEST = sys.float_info.max
 MISSING = "is missing; drop such rows with mask= or nan_policy='omit'"
@@ -41,10 +41,8 @@ class Batch:
     """Aligned columns, less the rows that do not count. Methods take the name of an argument of `update`."""
 
     # Defaults live on the class, so that a plain batch costs little to build.
-    sample_weight: Column = None
     group: Column = None
     time: Column = None
-    omitted = 0
     _origin: Array | None = None
     _offered: int | None = None
     _positives: tuple[Any, Any] = (None, None)
@@ -53,7 +51,8 @@ class Batch:
         self.known = known
         self.learned: Facts = {}
         self.y_true, self.y_pred, self.y_score = y_true, y_pred, y_score
-        self.size = len(y_true)
+        self.sample_weight: Column = None
+        self.size, self.omitted = len(y_true), 0
 
     def take(self, rows: Array | slice) -> "Batch":
         """Some of the rows. What they reveal is learned for the whole batch."""
@@ -66,11 +65,11 @@ class Batch:
             part.group, part.time = take(self.group, rows), take(self.time, rows)
         return part
 
-    def without(self, dropped: Array) -> "Batch":
-        """The other rows, which errors go on numbering as the caller did."""
-        if not dropped.any():
+    def only(self, kept: Array) -> "Batch":
+        """The rows that are kept, which errors go on numbering as the caller did."""
+        if np.count_nonzero(kept) == self.size:
             return self
-        rows = np.flatnonzero(~dropped)
+        rows = kept.nonzero()[0]
         part = self.take(rows)
         part._origin = rows if self._origin is None else self._origin[rows]
         part._offered, part.omitted = self.offered, self.omitted
@@ -92,12 +91,12 @@ class Batch:
         return slice(None) if self._origin is None else self._origin
 
     def weighed(self) -> "Batch":
-        """The batch with checked float64 weights, less the rows that weigh nothing."""
-        weights = self.sample_weight = self.floats("sample_weight").astype(np.float64, copy=False)
+        """The batch with checked weights, less the rows that weigh nothing."""
+        weights = self.sample_weight = self.floats("sample_weight")
         if _all_within(weights, 5e-324, _LARGEST):
             return self
         self.require(self.finite("sample_weight") >= 0, "sample_weight", "is negative; weights start at 0")
-        return self.without(weights == 0)
+        return self.only(weights > 0)
 
     def settle(self, name: str, value: Any) -> None:
         """Record a fact about these rows, or refuse them if earlier ones said otherwise."""
@@ -128,7 +127,7 @@ class Batch:
     def floats(self, argument: str) -> Array:
         """A column as float32 or float64, perhaps with NaN or infinity."""
         values = getattr(self, argument)
-        if type(values) is np.ndarray and values.dtype in _FLOATS:
+        if type(values) is np.ndarray and values.dtype in FLOATS:
             return values
         values = to_host(values)
         if isinstance(values, Coded):
@@ -231,7 +230,9 @@ class Batch:
             mend = "name the positive label with pos_label=, or give (n, K) scores for more classes"
             self.require(flags | holds(0) | holds(-1), argument, f"is not 0, -1 or 1; {mend}")
         negative = self.known.get(fact, self.learned.get(fact))
-        if negative is None:  # the commonest, so that the error below points at the stray label
+        if negative is None and len(others) == 1:
+            [negative] = others
+        elif negative is None:  # the commonest, so that the error below points at the stray label
             rest = (labels.codes if isinstance(labels, Coded) else labels)[~flags][:1000]
             codes, counts = np.unique(rest, return_counts=True)
             best = plain(codes[np.argmax(counts)])
@@ -252,7 +253,8 @@ class Batch:
         values = getattr(self, argument)
         low, high = (0.0, 1.0) if probabilities else (-_LARGEST, _LARGEST)
         if type(values) is np.ndarray or type(values) is Coded:
-            values = self.floats(argument)
+            if type(values) is not np.ndarray or values.dtype not in FLOATS:
+                values = self.floats(argument)
             fine = _all_within(values if values.ndim == 1 else values.ravel(), low, high)
         else:
             fine = low <= float(values.amin()) and float(values.amax()) <= high
@@ -261,7 +263,7 @@ class Batch:
             reason = "is not a probability; for logits, build the metric with from_logits=True"
             self.refuse((values < low) | (values > high), argument, reason)
         if probabilities and values.ndim > self.y_true.ndim:
-            sums = class_scores.by_row(lambda library, block: library.einsum("ij->i", block), values)
+            sums = class_scores.by_row(lambda xp, block: xp.einsum("ij->i", block), values)
             self.require(abs(sums - 1) <= SUM_TOLERANCE, argument, "does not sum to 1")
         return values
 
@@ -335,8 +337,14 @@ def _positions(values: Labels, labels: tuple[Label, ...]) -> Array:
     return np.where(known[found] == values, found, -1)
 
 
-@kernel
 def _all_within(values: Array, low: float, high: float) -> bool:
+    if len(values) < 1_500_000:
+        return _within(values, low, high)
+    return all(in_parallel(lambda span: _within(values[span], low, high), spans(len(values))))
+
+
+@kernel
+def _within(values: Array, low: float, high: float) -> bool:
     inside = 0
     for i in range(len(values)):  # counting vectorises, where stopping early would not
         inside += (values[i] >= low) & (values[i] <= high)

@@ -4,7 +4,9 @@ A column is a contiguous native NumPy array with NaN for nulls, a `Coded` (text 
 PyTorch tensor of class scores that is better reduced where it is. No framework is imported to tell which.
 """
 
+import contextlib
 import functools
+import struct
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,7 +19,7 @@ from ..kernel import Array
 
 Column = Any
 
-_NATIVE = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
+NATIVE = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
 
 
 @dataclass(slots=True)
@@ -82,17 +84,14 @@ def plain(value: Any) -> Any:
 
 def column(values: Any, argument: str) -> Column:
     """Convert one argument, copying only where its memory cannot be read as it is."""
-    kind = type(values)
-    if kind is np.ndarray and values.dtype in _NATIVE and values.flags.carray:
-        return values
     try:
-        return _converter(kind)(values)  # type: ignore[arg-type]
+        return converter(type(values))(values)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{argument} is not an array of numbers or labels: {error}") from None
 
 
 @functools.cache
-def _converter(kind: type) -> Callable[[Any], Column]:
+def converter(kind: type) -> Callable[[Any], Column]:
     if kind is Coded:
         return to_host
     libraries = {base.__module__.partition(".")[0] for base in kind.__mro__}
@@ -104,6 +103,8 @@ def _converter(kind: type) -> Callable[[Any], Column]:
 
 
 def _from_numpy(values: Any) -> Column:
+    if type(values) is np.ndarray and values.dtype in NATIVE and values.flags.carray:
+        return values
     array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
     kind = array.dtype.kind
     if kind in "OUST":
@@ -117,7 +118,7 @@ def _from_numpy(values: Any) -> Column:
         return Coded.of(items).reshape(array.shape)
     if kind in "cm" or array.dtype.names:
         raise TypeError(f"its dtype is {array.dtype}")
-    if kind != "M" and array.dtype.newbyteorder("=") not in _NATIVE:  # float16, bfloat16, long double
+    if kind != "M" and array.dtype.newbyteorder("=") not in NATIVE:  # float16, bfloat16, long double
         array = array.astype(np.float32 if array.itemsize < 4 else np.float64)
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
@@ -125,6 +126,9 @@ def _from_numpy(values: Any) -> Column:
 def _from_sequence(values: Any) -> Column:
     if values and isinstance(values[0], str):
         return Coded.of(values)
+    if values and type(values[0]) is float:
+        with contextlib.suppress(struct.error):  # three times as fast as NumPy, if all are numbers
+            return np.frombuffer(struct.pack(f"{len(values)}d", *values))
     if values and hasattr(values[0], "detach"):
         values = [to_host(tensor) for tensor in values]
     array = np.asarray(values)
@@ -134,14 +138,12 @@ def _from_sequence(values: Any) -> Column:
 
 def _from_torch(tensor: Any) -> Column:
     try:
-        array = tensor.numpy()
-    except (TypeError, RuntimeError):  # it has gradients, is bfloat16, or is on another device
-        tensor = tensor.detach()
-        remote = not tensor.is_cpu or tensor.element_size() < 4
-        if remote and tensor.ndim > 1 and tensor.is_floating_point():
-            return tensor
+        array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
+    except (TypeError, RuntimeError):  # it is bfloat16, or on another device
+        if tensor.ndim > 1 and tensor.is_floating_point():
+            return tensor.detach()
         array = to_host(tensor)
-    return array if array.dtype in _NATIVE and array.flags.carray else _from_numpy(array)
+    return array if array.dtype in NATIVE and array.flags.carray else _from_numpy(array)
 
 
 def to_host(values: Column) -> Column:

@@ -1,7 +1,7 @@
 """From the arguments of `update` to a `Batch`: line the shapes up, then drop the rows that do not count."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,11 @@ import numpy as np
 from ..errors import DataError
 from ..kernel import Array
 from .batch import Batch, Facts, Label
-from .columns import Coded, Column, column, missing, to_host
+from .columns import NATIVE, Coded, Column, column, converter, missing, to_host
 
 ARGUMENTS = ("y_true", "y_pred", "y_score", "sample_weight", "mask", "group", "time")
 
 
-@dataclass(frozen=True, slots=True)
 class Reading:
     """How a metric reads a batch.
 
@@ -22,15 +21,19 @@ class Reading:
     "time" and whether that is a "numeric time"; and whether a wider `y_true` holds "columns" or "tokens".
     """
 
-    needs: frozenset[str]
-    ignore_index: Label | None = None
-    nan_policy: str = "raise"
-    class_axis: int | None = None
-
-    @property
-    def compares(self) -> bool:
-        """Whether anything is compared with `y_true`."""
-        return not self.needs.isdisjoint(("numbers", "labels", "scores"))
+    def __init__(
+        self, needs: frozenset[str], ignore_index: Label | None, nan_policy: str, class_axis: int | None
+    ) -> None:
+        self.needs, self.ignore_index, self.nan_policy, self.class_axis = (
+            needs,
+            ignore_index,
+            nan_policy,
+            class_axis,
+        )
+        self.compares = not needs.isdisjoint(("numbers", "labels", "scores"))
+        self.is_ambiguous = {"labels", "scores"} <= needs  # one 1-D argument could not serve as both
+        self.takes_classes_last = "tokens" in needs and class_axis in (None, 1, -1)
+        self.keeps_all = ignore_index is None and nan_policy == "raise"
 
     def read(self, facts: Facts, *arguments: Any) -> Batch:
         """A batch from the values of `ARGUMENTS`, in that order."""
@@ -51,7 +54,7 @@ class Reading:
                 columns[name] = self._align(name, values, shape, rows)
         second = columns["y_pred"] if "y_pred" in columns else columns.get("y_score", columns["y_true"])
         scores = columns.get("y_score", second)
-        if second is scores and {"labels", "scores"} <= self.needs and second.ndim == columns["y_true"].ndim:
+        if second is scores and self.is_ambiguous and second.ndim == columns["y_true"].ndim:
             raise DataError(
                 "one argument would be read both as predicted labels and as scores; give the label metrics "
                 "threshold=, or pass both y_pred and y_score="
@@ -60,16 +63,43 @@ class Reading:
         batch.sample_weight, batch.group, batch.time = map(columns.get, ("sample_weight", "group", "time"))
         return self._drop(batch, columns.get("mask"), hidden)
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether two 1-D columns of equal length make a batch as they are."""
-        return (
-            self.compares
-            and self.ignore_index is None
-            and self.nan_policy == "raise"
-            and self.needs.isdisjoint(("group", "time"))
-            and not {"labels", "scores"} <= self.needs
+    def read_simple(self, facts: Facts, y_true: Any, second: Any, weights: Any, mask: Any) -> Batch | None:
+        """The batches of a training loop, which need no lining up, at a fifth of the cost of `read`."""
+        kind = type(y_true)
+        if not (
+            kind is type(second) is np.ndarray
+            and y_true.dtype in NATIVE
+            and second.dtype in NATIVE
+            and y_true.flags.carray
+            and second.flags.carray
+        ):
+            try:
+                convert = _SIMPLE[kind]
+                y_true, second = (
+                    convert(y_true),
+                    (convert if type(second) is kind else _SIMPLE[type(second)])(second),
+                )
+            except (KeyError, TypeError, ValueError, OverflowError):
+                return None
+        if y_true.ndim == 1 == second.ndim:
+            if self.is_ambiguous:
+                return None
+        elif y_true.ndim != 1 or second.ndim != 2 or second.shape[1] < 2 or not self.takes_classes_last:
+            return None
+        if len(y_true) != len(second):
+            return None
+        batch = Batch(facts, y_true, second, second)
+        if weights is mask is None and self.keeps_all:
+            return batch
+        try:
+            batch.sample_weight = weights = None if weights is None else _SIMPLE[type(weights)](weights)
+            mask = None if mask is None else _SIMPLE[type(mask)](mask)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            return None
+        fits = (weights is None or weights.shape == y_true.shape) and (
+            mask is None or mask.shape == y_true.shape
         )
+        return self._drop(batch, mask, []) if fits else None
 
     def _wanted(self, given: dict[str, Any]) -> dict[str, Any]:
         """The arguments that this metric reads, with a batch given as one object taken apart."""
@@ -122,7 +152,7 @@ class Reading:
 
     def _align(self, name: str, values: Column, shape: tuple[int, ...], rows: tuple[int, ...]) -> Column:
         """A column with one leading axis of rows, and a second only for outputs or classes."""
-        have, size = tuple(values.shape), int(np.prod(rows))
+        have, size = tuple(values.shape), math.prod(rows)
         if "columns" in self.needs and name.startswith("y_") and shape[1:] not in ((), (1,)):
             if have == shape:
                 return to_host(values)
@@ -133,15 +163,15 @@ class Reading:
             if len(have) > 2 and self.class_axis is None and len(have) == len(shape) + 1:
                 raise DataError(f"{name} has shape {have}; pass class_axis= to say which axis holds classes")
             axis = -1 if self.class_axis is None or len(have) == 1 else self.class_axis
-            if -len(have) <= axis < len(have) and tuple(np.delete(have, axis)) in (rows, shape):
+            if -len(have) <= axis < len(have) and have[:axis] + have[axis:][1:] in (rows, shape):
                 return _classes_last(values, axis, size)
         raise DataError(f"{name} has shape {have}, but y_true has shape {shape}; nothing is broadcast")
 
     def _drop(self, batch: Batch, mask: Column, hidden: list[Array]) -> Batch:
         for entries in hidden:
-            batch = batch.without(_by_row(entries, batch.offered)[batch.origin()])
+            batch = batch.only(~_by_row(entries, batch.offered)[batch.origin()])
         if mask is not None:
-            batch = batch.without(~_flags(mask)[batch.origin()])
+            batch = batch.only(_flags(mask)[batch.origin()])
         if self.ignore_index is not None:
             truth, ignored = batch.y_true, self.ignore_index
             hits = (
@@ -149,23 +179,25 @@ class Reading:
                 if isinstance(truth, Coded)
                 else truth == ignored
             )
-            batch = batch.without(_by_row(hits, batch.size))
+            batch = batch.only(~_by_row(hits, batch.size))
         if self.nan_policy == "omit" and batch.size:
             columns = (batch.y_true, batch.y_pred, batch.y_score, batch.sample_weight, batch.time)
             gaps = np.any([_by_row(missing(c), batch.size) for c in columns if c is not None], axis=0)
-            batch = batch.without(gaps)
+            batch = batch.only(~gaps)
             batch.omitted = int(gaps.sum())
         return batch if batch.sample_weight is None else batch.weighed()
 
 
-def plain_batch(facts: Facts, y_true: Any, y_pred: Any) -> Batch | None:
-    """The commonest batch, two 1-D arrays of one length, without the cost of `Reading.read`."""
-    kind = type(y_true)
-    if kind is type(y_pred) and (kind is np.ndarray or kind.__name__ in ("Tensor", "list", "Series")):
-        y_true, y_pred = column(y_true, "y_true"), column(y_pred, "y_pred")
-        if y_true.ndim == y_pred.ndim == 1 and len(y_true) == len(y_pred) > 0:
-            return Batch(facts, y_true, y_pred, y_pred)
-    return None
+class _Simple(dict[type, Any]):
+    """The converter of each type that is a single column with no mask of its own."""
+
+    def __missing__(self, kind: type) -> Any:
+        if kind.__name__ not in ("ndarray", "Tensor", "list", "Series"):
+            raise KeyError(kind)
+        return self.setdefault(kind, converter(kind))
+
+
+_SIMPLE = _Simple()
 
 
 def column_names(table: Any) -> list[Any] | None:
@@ -187,7 +219,7 @@ def _keys(group: Any) -> tuple[Column, ...]:
 
 
 def _key_columns(parts: tuple[Column, ...], rows: tuple[int, ...]) -> tuple[Column, ...]:
-    size = int(np.prod(rows))
+    size = math.prod(rows)
     if len(parts) == 1 and len(rows) == 1 and parts[0].ndim == 2:  # one tuple of keys a row
         parts = tuple(
             column(parts[0][:, j], "group") if type(parts[0]) is np.ndarray else parts[0][:, j]

@@ -72,9 +72,15 @@ def _progress(run: Run, hidden: bool) -> Iterator[Callable[[], None]]:
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=run.total_bytes)
 
+        pace = _Pace(0)
+
         def advance() -> None:
-            rows = sum(cursor.rows for cursor in run.cursors)
-            rate = (rows - before) / max(1e-3, time.monotonic() - start)
-            bar.update(task, completed=run.done_bytes, description=f"{rows:,} rows, {rate:,.0f} rows/s")
+            if pace.is_due(True):
+                with pace:
+                    rows = sum(cursor.rows for cursor in run.cursors)
+                    rate = (rows - before) / max(1e-3, time.monotonic() - start)
+                    bar.update(
+                        task, completed=run.done_bytes, description=f"{rows:,} rows, {rate:,.0f} rows/s"
+                    )
 
         yield advance

@@ -21,6 +21,15 @@ class Groups(Keyed):
             check_group_count(len(self.children) + sum(key not in self.children for key in keys.names), limit)
         return keys
 
+    def check_room(self, batch: Batch, siblings: Iterable[Any], seen: set[Any]) -> None:
+        """The limit holds over all windows together. `seen` remembers their keys, and perhaps some old ones."""
+        limit = self.settings[1]
+        seen.update(names := group_keys(batch, limit).names)
+        if len(seen) > limit:
+            seen.clear()
+            seen.update(names, *(sibling.children for sibling in siblings))
+            check_group_count(len(seen), limit)
+
 
 class Grouped(KeyedMetric):
     """A metric for each value of `group=`, which is one column of keys or a tuple of columns.

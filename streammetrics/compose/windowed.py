@@ -16,6 +16,7 @@ from ..batch.keys import EPOCH, MICROSECOND, UNITS, microseconds, panes
 from ..errors import DataError
 from ..metric import Metric
 from ..states.state import State
+from .grouped import Groups
 from .keyed import Keyed, KeyedMetric
 
 MOST_PANES = 1_000_000
@@ -44,8 +45,11 @@ class Panes(Keyed):
         self.length, self.is_duration, self.unit, self.width, self.stride, self.keep = settings
         self.children = SortedDict()
         self.dropped = 0
+        self._groups: set[Any] = set()
 
     def keys(self, batch: Batch) -> Coded:
+        if isinstance(self.template, Groups):
+            self.template.check_room(batch, self.children.values(), self._groups)
         keys = panes(batch, self.length, self.is_duration, self.unit)
         if len(self.children) + sum(key not in self.children for key in keys.names) > MOST_PANES:
             raise DataError(
@@ -106,8 +110,7 @@ class Panes(Keyed):
         # The cut-off only ever moves forward, and depends on no order, so any sharding drops the same rows.
         if self.keep and self.children and (self.width > 1 or len(self.children) > self.keep):
             for pane in list(self.children.irange(maximum=self.starts()[0] - 1)):
-                child = self.children.pop(pane)
-                self.dropped += child.count
+                self.dropped += self.children.pop(pane).count
 
     def commit(self, staged: list[tuple[Any, State, Any]]) -> None:
         super().commit(staged)

@@ -38,7 +38,7 @@ class JsonLines:
         return used, partial(self._parse, data, used)
 
     def _parse(self, data: bytes, used: int) -> Sheet:
-        """By Arrow, with the types of the first lines; by line, if any other line disagrees or is not JSON."""
+        """By Arrow, with the types of the first lines; by line, if another disagrees, is huge or is not JSON."""
         sample = data[: data.find(b"\n", min(_SAMPLE_BYTES, used - 1), used) + 1 or used]
         records, _, broken = _objects(sample)
         fields = _fields(records)
@@ -61,7 +61,7 @@ class JsonLines:
     def _read(self, data: bytes, used: int, schema: Any, paths: dict[str, Path]) -> Sheet:
         table = arrow_json.read_json(
             pa.BufferReader(pa.py_buffer(memoryview(data)[:used])),
-            arrow_json.ReadOptions(use_threads=False, block_size=used + 1),
+            arrow_json.ReadOptions(use_threads=False, block_size=1 << 20),
             arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
         )
         table.validate(full=True)

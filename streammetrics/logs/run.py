@@ -65,7 +65,8 @@ class Run:
             **{name: value for name, value in vars(options).items() if value and not name.startswith("skip")},
         }
         self._feeds: dict[int, Feed] = {}
-        self._done_bytes, self._saved, self._save_due = 0, "", 0.0
+        self._done_bytes, self._save_due = 0, 0.0
+        self._saved: object = None
         self.resumed = bool(checkpoint and os.path.exists(checkpoint))
         self.whole = whole and not self.resumed
         if self.resumed:
@@ -197,11 +198,11 @@ class Run:
 
     def save(self) -> None:
         """Write the checkpoint, if there is one and it would differ: state and positions in one file."""
-        places = repr(
-            [(cursor.path, cursor.inode, cursor.offset, cursor.size) for cursor in self.files.cursors]
-        )
-        if self.checkpoint and places != self._saved and self.cursors:
-            start = time.monotonic()
+        if not (self.checkpoint and self.cursors):
+            return
+        start = time.monotonic()
+        places = [(cursor.path, cursor.inode, cursor.offset, cursor.size) for cursor in self.files.cursors]
+        if places != self._saved:
             dataclasses.replace(self.outcome(), arguments=self.arguments, gone=len(self.files.gone)).save(
                 self.checkpoint
             )

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from ..batch import Batch
-from ..batch.scores import best_classes, by_row, log_softmax, picked, sigmoid
+from ..batch.scores import best_classes, by_row, log_probability, picked, sigmoid
 from ..kernel import Array, FloatArray
 from ..states.buckets import Buckets, Ranking, Rankings
 from ..states.digest import HIGH, LOW, MEAN, Centroids, interleaved
@@ -40,9 +40,7 @@ class _Binned(ClassifierMetric):
             return batch.positives(self.pos_label)[0], sigmoid(scores) if self.from_logits else scores
         codes, best = batch.class_codes(self._labels, scores.shape[1]), best_classes(scores)
         if self.from_logits:
-            return best == codes, np.exp(
-                by_row(lambda xp, block, at: picked(xp, log_softmax(xp, block), at), scores, best)
-            )
+            return best == codes, np.exp(log_probability(scores, best))
         return best == codes, by_row(picked, scores, best, widen=False)
 
     def _bins(self, summary: Any) -> CalibrationBins:

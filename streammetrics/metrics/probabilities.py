@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..batch import Batch, Facts
-from ..batch.scores import by_row, log_softmax, picked, sigmoid
+from ..batch.scores import by_row, log_probability, picked, sigmoid, softmax
 from ..errors import DataError
 from ..kernel import Array, FloatArray, Out, kernel
 from ..states.confusion import ClassTotals, admits_score
@@ -66,7 +66,7 @@ class _CrossEntropy(ScoreLoss):
 
     def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
         if self.from_logits:
-            return -by_row(lambda xp, logits, true: picked(xp, log_softmax(xp, logits), true), scores, codes)
+            return -log_probability(scores, codes)
         return _surprise(np.ones(len(codes), bool), by_row(picked, scores, codes, widen=False))
 
 
@@ -106,7 +106,7 @@ class _SquaredMiss(ScoreLoss):
 
     def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
         def squares(xp: Any, block: Any, true: Any) -> Any:
-            block = xp.exp(log_softmax(xp, block)) if self.from_logits else block
+            block = softmax(xp, block) if self.from_logits else block
             return xp.einsum("ij,ij->i", block, block) - 2 * picked(xp, block, true) + 1
 
         return self._scale(scores.shape[1]) * by_row(squares, scores, codes)

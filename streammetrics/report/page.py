@@ -13,6 +13,7 @@ import numpy as np
 from .. import storage
 from ..compose.flat import members
 from ..compose.keyed import overall
+from ..compose.windowed import Windowed
 from ..metric import Metric, Record
 from . import segments, tables, text
 from .tables import Table
@@ -80,7 +81,8 @@ def write_report(
 
     `inputs` are the names of what was read, each with its rows, and `skipped` counts rows left out by reason.
     """
-    total = overall(metric)
+    grouped = metric.total() if isinstance(metric, Windowed) else metric
+    total = overall(grouped)
     left_out = dict(
         skipped or {},
         **{"missing values": metric.omitted, "older than the windows kept": getattr(metric, "dropped", 0)},
@@ -89,7 +91,7 @@ def write_report(
     sections = [
         ("Headline", _headline(records) if total.count else "<p>There are no rows to report on.</p>"),
         ("Plots", _grid(_figures(total))),
-        *_segments(metric, total),
+        *_segments(metric, grouped),
         ("Details", _grid((table_html(table) for table in details if table.rows and total.count), "pair")),
         ("What was read", _grid(map(table_html, _provenance(inputs, left_out)), "pair")),
     ]
@@ -97,7 +99,7 @@ def write_report(
     page = (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none';style-src 'unsafe-inline';img-src data:\">"
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f'<link rel="icon" href="data:,"><title>{heading}</title><style>{_STYLE}</style></head><body><h1>{heading}</h1>'
         f"<p>{total.count:,} rows counted. Written {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC.</p>\n"
         + "".join(f"<section><h2>{name}</h2>{body}</section>\n" for name, body in sections if body)
@@ -146,13 +148,12 @@ def _figures(total: Metric) -> Iterator[str]:
             yield _figure(partial(draw, chosen[kind]), kind)
 
 
-def _segments(metric: Metric, total: Metric) -> Iterator[tuple[str, str]]:
+def _segments(metric: Metric, grouped: Metric) -> Iterator[tuple[str, str]]:
     from . import segment_plots
 
     fields, name = tables.key_names(metric), segments.subject(metric)
-    if not (fields and name and total.count):
+    if not (fields and name and metric.count):
         return
-    single = segments.narrowed(metric, name)
 
     def section(field: str, draw: Any, order: segments.Ranked) -> str:
         worst = [(key, segments.record_of(one)) for key, one in order.groups[:_MOST_SEGMENTS]]
@@ -165,10 +166,10 @@ def _segments(metric: Metric, total: Metric) -> Iterator[tuple[str, str]]:
         return _grid([_figure(draw, f"{field}s"), table_html(table)], "pair")
 
     if "group" in fields:
-        order = segments.ranked(segments.by(single, "group"))
+        order = segments.ranked(segments.by(segments.narrowed(grouped, name), "group"))
         yield "Worst segments", section("group", partial(segment_plots.groups, order, name), order)
     if "window" in fields:
-        line = segments.by(single, "window")
+        line = segments.by(segments.narrowed(metric, name), "window")
         yield (
             "Trend",
             section("window", partial(segment_plots.windows, {"": line}, name), segments.ranked(line)),

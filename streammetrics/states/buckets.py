@@ -8,7 +8,7 @@ import numpy as np
 from ..batch import Batch, Facts, Label
 from ..batch.columns import to_host
 from ..batch.scores import log_odds
-from ..kernel import Array, FloatArray, kernel
+from ..kernel import Array, FloatArray, Out, kernel
 from .confusion import admits_score
 from .digest import CAPACITY, HIGH, LOW, MEAN, Centroids, Digest, fold_all, interleaved
 from .state import State
@@ -94,18 +94,20 @@ class Buckets(State):
     def stage(self, batch: Batch) -> tuple[int, list[Any]]:
         labels, pos_label, from_logits, multilabel, _, probabilities = self.settings
         scores, weights = batch.scores(probabilities=probabilities), batch.sample_weight
+        weights = None if weights is None else weights.astype(np.float64, copy=False)
         batch.settle("number of score columns", 1 if scores.ndim == 1 else scores.shape[1])
         if multilabel:
             flags = np.ascontiguousarray(batch.indicators("y_true").T)
             check_columns(labels, len(flags))
         elif scores.ndim == 1 or pos_label is not None:
-            scores = batch.binary_scores(scores, labels, pos_label, from_logits)
-            return batch.size, [_parted(batch.positives(pos_label)[0], scores, weights)]
+            if scores.ndim > 1:
+                scores = batch.binary_scores(scores, labels, pos_label, from_logits)
+            return batch.size, [_sides(batch.positives(pos_label)[0], scores, weights)]
         else:
             flags = batch.class_codes(labels, scores.shape[1]) == np.arange(scores.shape[1])[:, None]
             scores = log_odds(to_host(scores)) if from_logits else to_host(scores)
         columns = np.ascontiguousarray(scores.T)
-        return batch.size, [_parted(flags[j], columns[j], weights) for j in range(len(columns))]
+        return batch.size, [_sides(flags[j], columns[j], weights) for j in range(len(columns))]
 
     def commit(self, staged: tuple[int, list[Any]]) -> None:
         count, classes = staged
@@ -137,7 +139,7 @@ class Buckets(State):
                 _fold(full)
 
     def summary(self) -> Rankings:
-        return Rankings(self.count, [Ranking(p.centroids(), n.centroids()) for p, n in self.pairs])
+        return Rankings(self.count, [Ranking(p.centroids(n), n.centroids(p)) for p, n in self.pairs])
 
     def dump(self) -> dict[str, Any]:
         return {"count": self.count, "classes": [[p.dump(), n.dump()] for p, n in self.pairs]}
@@ -154,23 +156,28 @@ def _fold(full: list[tuple[Digest, Digest]]) -> None:
     fold_all([(digest, rival.landmarks()) for digest, rival in full])
 
 
-def _parted(flags: Array, scores: Array, weights: Array | None) -> tuple[Any, Any]:
-    return _split(flags, scores), (None, None) if weights is None else _split(flags, weights)
+def _sides(flags: Array, scores: Array, weights: Array | None) -> tuple[Any, Any]:
+    return _parted(flags, scores), (None, None) if weights is None else _parted(flags, weights)
+
+
+def _parted(flags: Array, values: Array) -> tuple[Array, Array]:
+    """The flagged values and the others, apart from the caller's array."""
+    both = np.empty(len(values), values.dtype)
+    count = _split(flags, values, both)
+    # The smaller side may wait long in its buffer, and must not keep the larger alive.
+    return (
+        (both[:count].copy(), both[count:]) if 2 * count < len(both) else (both[:count], both[count:].copy())
+    )
 
 
 @kernel
-def _split(flags: Array, values: Array) -> tuple[Array, Array]:
-    """The flagged values and the others, as new arrays."""
-    count = 0
-    for i in range(len(flags)):
-        count += flags[i]
-    # Writing every value to both sides avoids a branch that cannot be predicted; each has a spare place.
-    flagged, others = np.empty(count + 1, values.dtype), np.empty(len(values) - count + 1, values.dtype)
-    seen = np.uint64(0)
-    for i in range(len(values)):
-        flagged[seen] = others[np.uint64(i) - seen] = values[i]
-        seen += np.uint64(flags[i])
-    return flagged[:-1], others[:-1]
+def _split(flags: Array, values: Array, both: Out) -> int:
+    """Flagged values from the front, and the others from the back."""
+    front, back = np.uint64(0), np.uint64(len(values) - 1)
+    for i in range(len(values)):  # writing to both ends avoids a branch that could not be predicted
+        both[front] = both[back] = values[i]
+        front, back = front + np.uint64(flags[i]), back - np.uint64(not flags[i])
+    return int(np.int64(front))
 
 
 @kernel

@@ -213,7 +213,7 @@ def _count_densely(true: Array, pred: Array, weights: Array | None, low: int, bi
                 sums[cells[i]] += 1.0
             else:
                 sums[cells[i]] += weights[start + i]
-                squares[cells[i]] += weights[start + i] ** 2
+                squares[cells[i]] += np.float64(weights[start + i]) ** 2
     return seen >> bits == 0
 
 
@@ -258,7 +258,7 @@ def _add(
             cell = slots[slot] = np.uint32(size)
             cells[cell, 0], cells[cell, 1] = true[i], pred[i]
             size += 1
-        weight = 1.0 if weights is None else weights[i]
+        weight = 1.0 if weights is None else np.float64(weights[i])
         sums[cell, 0] += weight
         sums[cell, 1] += weight * weight if squares is None else squares[i]
     return len(true), size

@@ -1,5 +1,6 @@
 """A deterministic merging t-digest whose centroids keep their extremes, so that its error is known."""
 
+import copy
 import math
 from functools import cached_property
 from typing import Any, Self
@@ -14,6 +15,7 @@ MEAN, WEIGHT, LOW, HIGH = range(4)
 
 _NO_CENTROIDS, _NO_VALUES = np.zeros((0, 4)), np.zeros(0)
 _MOST_CHUNKS = 256
+_BUFFER_BYTES = 24  # for each centroid of capacity; a fold costs the same however few values it brings
 _PIECE = 1 << 19  # a larger buffer is sorted in pieces, on several threads
 
 
@@ -23,14 +25,16 @@ class Digest:
     Up to `capacity` distinct values, each centroid is one value and nothing is lost.
     """
 
-    __slots__ = ("buffered", "capacity", "chunks", "squared_weight", "table")
+    __slots__ = ("buffered", "capacity", "chunks", "cost", "squared_weight", "table")
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.table = _NO_CENTROIDS
         self.squared_weight = 0.0  # of the rows in the table
         self.chunks: list[tuple[Array, Array | None]] = []
-        self.buffered = 0
+        self.buffered = self.cost = (
+            0  # values in the chunks, and the bytes that each takes once they are joined
+        )
 
     def add(self, values: Array, weights: Array | None) -> bool:
         """Take over arrays that nobody else holds. Returns whether it is time to `fold`."""
@@ -38,12 +42,14 @@ class Digest:
             return False
         self.chunks.append((values, weights))
         self.buffered += len(values)
+        if (cost := values.itemsize if weights is None else 16) > self.cost:
+            self.cost = cost
         if len(self.chunks) > _MOST_CHUNKS:
             self.chunks = [self._buffer()]
-        return 2 * self.buffered > 3 * self.capacity
+        return self.buffered * self.cost > _BUFFER_BYTES * self.capacity
 
     def _is_full(self) -> bool:
-        return 2 * self.buffered > 3 * self.capacity or len(self.table) > self.capacity
+        return self.buffered * self.cost > _BUFFER_BYTES * self.capacity or len(self.table) > self.capacity
 
     def _buffer(self) -> tuple[Array, Array | None]:
         """The buffer as new arrays. Float32 stays float32, which sorts twice as fast."""
@@ -70,7 +76,7 @@ class Digest:
                 step *= 1.3
             table = folded
         self.squared_weight += _squared(values, weights)
-        self.table, self.chunks, self.buffered = table, [], 0
+        self.table, self.chunks, self.buffered, self.cost = table, [], 0, 0
 
     def landmarks(self) -> Array:
         """A sorted sample, which shows any value or narrow range that holds much of the weight."""
@@ -98,10 +104,14 @@ class Digest:
             self.add(*chunk)
         return self._is_full()
 
-    def centroids(self) -> "Centroids":
-        """Everything so far, buffer included, with no further loss and no change to the digest."""
+    def centroids(self, rival: "Digest | None" = None) -> "Centroids":
+        """Everything so far, buffer included, with no change to the digest. `rival` supplies the fences."""
         if not self.buffered:
             return Centroids(self.table, self.squared_weight)
+        if self.buffered > self.capacity:
+            twin = copy.copy(self)
+            twin.fold(rival.landmarks() if rival else _NO_VALUES)
+            return twin.centroids()
         buffer = _sorted(*self._buffer())
         table = _fold(self.table, *buffer, 0.0, 0.0, _NO_VALUES, len(self.table) + self.buffered)
         return Centroids(table, self.squared_weight + _squared(*buffer))

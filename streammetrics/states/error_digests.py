@@ -34,7 +34,7 @@ class ErrorDigests(State):
             batch.finite("y_pred")
             batch.require(np.isfinite(errors), "y_pred", "is too far from y_true for a 64-bit float")
         batch.settle("number of outputs", errors.size // batch.size)
-        return errors, None if batch.sample_weight is None else batch.sample_weight.copy()
+        return errors, None if batch.sample_weight is None else batch.sample_weight.astype(np.float64)
 
     def commit(self, staged: tuple[Array, Array | None]) -> None:
         errors, weights = staged

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..batch import Batch, Facts
+from ..batch.batch import FLOATS
 from ..errors import DataError
 from ..kernel import Array, FloatArray, Out, callee, in_parallel, kernel, spans, strict
 from ..storage import checked
@@ -21,7 +22,7 @@ ANCHOR, OFFSET, SPREAD = range(3)
 FIELDS = 13
 
 _BLOCK = 4096
-_THREADED = 400_000
+_THREADED, _LEAD = 400_000, 180_000
 _LOSS_ROWS = 1 << 16
 _EMPTY = np.zeros((0, FIELDS))
 
@@ -36,33 +37,47 @@ class Moments(State):
         return admits_numbers(y_true, y_pred, facts)
 
     def stage(self, batch: Batch) -> tuple[int, Array]:
-        table, finite = self._with_rows(batch.floats("y_true"), batch.floats("y_pred"), batch.sample_weight)
+        y_true, y_pred = batch.y_true, batch.y_pred
+        if not (
+            type(y_true) is type(y_pred) is np.ndarray and y_true.dtype in FLOATS and y_pred.dtype in FLOATS
+        ):
+            y_true, y_pred = batch.floats("y_true"), batch.floats("y_pred")
+        table, finite = self._with_rows(y_true, y_pred, batch.sample_weight)
         if not finite:  # looking at the sums afterwards saves a pass over the rows
             batch.finite("y_true")
             batch.finite("y_pred")
-        batch.settle("number of outputs", len(table))
+        if batch.known.get("number of outputs") != len(table):
+            batch.settle("number of outputs", len(table))
         return batch.size, table
 
     def _with_rows(self, first: Array, second: Array, weights: Array | None) -> tuple[Array, bool]:
         """A new table that counts these rows too, and whether they were all finite."""
-        outputs = 1
+        outputs, table = 1, self.table
         if first.ndim > 1:
             outputs, first, second = first.shape[1], first.ravel(), second.ravel()
-        table = self.table.copy() if len(self.table) == outputs else np.zeros((outputs, FIELDS))
+        table = table.copy() if len(table) == outputs else np.zeros((outputs, FIELDS))
         if len(first) < _THREADED:
             return table, _accumulate(table, first, second, weights, self._subtract)
+        return self._on_threads(table, first, second, weights)
+
+    def _on_threads(
+        self, table: Array, first: Array, second: Array, weights: Array | None
+    ) -> tuple[Array, bool]:
+        outputs = len(table)
 
         def part(rows: slice) -> tuple[Array, bool]:
-            cells, own = slice(rows.start * outputs, rows.stop * outputs), np.zeros_like(table)
+            cells, own = slice(rows.start * outputs, rows.stop * outputs), np.zeros(table.shape)
             share = None if weights is None else weights[rows]
             return own, _accumulate(own, first[cells], second[cells], share, self._subtract)
 
-        tables, finite = zip(*in_parallel(part, spans(len(first) // outputs)), strict=True)
+        tables, finite = zip(
+            *in_parallel(part, spans(len(first) // outputs, lead=_LEAD // outputs)), strict=True
+        )
         return functools.reduce(_merged, tables, table), all(finite)
 
     def commit(self, staged: tuple[int, Array]) -> None:
-        self.count += staged[0]
-        self.table = staged[1]
+        rows, self.table = staged
+        self.count += rows
 
     def merge(self, other: Self) -> None:
         if other.count:
@@ -133,15 +148,18 @@ class LossSum(Moments):
 
     def stage(self, batch: Batch) -> tuple[int, Array]:
         if batch.size > _LOSS_ROWS and not hasattr(batch.y_score, "detach"):
-            # In pieces, a loss's temporary arrays stay in the cache, and every thread has work.
             with contextlib.suppress(
                 DataError
             ):  # the whole batch then fails too, with the caller's row numbers
-                tables = in_parallel(
-                    lambda rows: self.empty()._with_losses(batch.take(rows)), spans(batch.size, _LOSS_ROWS)
-                )
-                return batch.size, functools.reduce(_merged, tables, self.table)
+                return batch.size, self._in_pieces(batch)
         return batch.size, self._with_losses(batch)
+
+    def _in_pieces(self, batch: Batch) -> Array:
+        """So that a loss's temporary arrays stay in the cache, and every thread has work."""
+        pieces = spans(batch.size, _LOSS_ROWS)
+        return functools.reduce(
+            _merged, in_parallel(lambda rows: self.empty()._with_losses(batch.take(rows)), pieces), self.table
+        )
 
     def _with_losses(self, batch: Batch) -> Array:
         first = second = self.settings[0](batch)
@@ -194,14 +212,25 @@ def _minus(value: float, other: float) -> float:
 
 
 @callee
+def _heavy(weights: Array) -> int:
+    """The first row that has at least half of the greatest weight."""
+    greatest, row = np.int64(0), 0
+    for i in range(len(weights)):
+        greatest = max(greatest, np.float64(weights[i]).view(np.int64))
+    while weights[row] < np.int64(greatest).view(np.float64) / 2:
+        row += 1
+    return row
+
+
+@callee
 def _summarise(first: Array, second: Array, weights: Array | None, subtract: float, out: Out) -> None:
-    """The moments of one block, in one pass, about its heaviest row."""
-    pivot = 0 if weights is None else np.argmax(weights)
+    """The moments of one block, in one pass, about one of its heaviest rows."""
+    pivot = 0 if weights is None else _heavy(weights)
     a0, b0 = np.float64(first[pivot]), _minus(second[pivot], subtract * first[pivot])
     total = squared = absolute = square = fourth = sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0.0
     largest = np.int64(0)
     for i in range(len(first)):
-        w = 1.0 if weights is None else weights[i]
+        w = 1.0 if weights is None else np.float64(weights[i])
         b = _minus(second[i], subtract * first[i])
         da, db = _minus(first[i], a0), _minus(b, b0)
         if weights is not None:
@@ -234,7 +263,11 @@ def _summarise(first: Array, second: Array, weights: Array | None, subtract: flo
 def _accumulate(table: Out, first: Array, second: Array, weights: Array | None, subtract: float) -> bool:
     """Add flattened rows, of one value an output, to the table. Returns whether they were all finite."""
     outputs, block, finite = len(table), np.empty(FIELDS), True
-    length = max(64, _BLOCK // outputs)
+    if outputs == 1 and len(first) <= _BLOCK:  # slicing would double the time of a small batch
+        _summarise(first, second, weights, subtract, block)
+        _combine(table[0], block)
+        return block[LARGEST] < np.inf
+    length = max(64, min(_BLOCK, 8 * _BLOCK // outputs))
     for row in range(0, len(first) // outputs, length):
         start, stop = row * outputs, (row + length) * outputs
         for j in range(outputs):
@@ -254,13 +287,17 @@ def _every(values: Array, step: int) -> Array:
         return values
     picked = np.empty((len(values) + step - 1) // step, values.dtype)
     for i in range(len(picked)):
-        picked[i] = values[i * step]
+        picked[i] = values[np.uint64(i * step)]
     return picked
 
 
-@kernel
 def _merged(table: Array, other: Array) -> Array:
     result = table.copy() if len(table) == len(other) else np.zeros(other.shape)
-    for j in range(len(other)):
-        _combine(result[j], other[j])
+    _merge(result, other)
     return result
+
+
+@kernel
+def _merge(table: Out, other: Array) -> None:
+    for j in range(len(other)):
+        _combine(table[j], other[j])

@@ -135,7 +135,7 @@ def _count(true: Array, pred: Array, weights: Array | None, table: Out) -> None:
             cell = np.uint64(2 * true[i, j] + pred[i, j])
             table[0, j, cell] += 1.0 if weights is None else weights[i]
             if weights is not None:
-                table[1, j, cell] += weights[i] * weights[i]
+                table[1, j, cell] += np.float64(weights[i]) ** 2
     if weights is None:
         for j in range(true.shape[1]):
             for k in range(4):
@@ -146,7 +146,7 @@ def _count(true: Array, pred: Array, weights: Array | None, table: Out) -> None:
 def _bin(happened: Array, probabilities: Array, weights: Array | None, edges: Array, table: Out) -> None:
     bins = len(edges) - 1
     for i in range(len(happened)):
-        p, w = probabilities[i], 1.0 if weights is None else weights[i]
+        p, w = np.float64(probabilities[i]), 1.0 if weights is None else np.float64(weights[i])
         at = min(int(p * bins), bins - 1)
         at += int(at < bins - 1 and p > edges[at + 1]) - int(
             at > 0 and p <= edges[at]
