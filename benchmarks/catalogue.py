@@ -36,11 +36,7 @@ FASTER = {
 def races():
     chosen = {}
     for case in CASES:  # each class's first case on numbers, with its multilabel and class-score forms
-        if (
-            "text" not in case.kind
-            and getattr(case.metric, "q", 0.9) == 0.9
-            and not isinstance(case.metric, Composite)
-        ):
+        if "text" not in case.kind and getattr(case.metric, "q", 0.9) == 0.9 and not isinstance(case.metric, Composite):
             form = "multilabel" * getattr(case.metric, "multilabel", False) or "class scores" * (
                 "class" in case.kind and not isinstance(case.metric, sm.LabelMetric)
             )
@@ -50,9 +46,7 @@ def races():
         for key, value in chosen.items()
         if not isinstance(value[0], sm.ThresholdMetric | sm.CurveMetric) or not key[1]
     }
-    chosen |= {
-        (type(metric).__name__, ""): (metric, "probabilities", peer) for metric, peer in FASTER.items()
-    }
+    chosen |= {(type(metric).__name__, ""): (metric, "probabilities", peer) for metric, peer in FASTER.items()}
     rows = {}
     for (name, form), (metric, kind, reference) in sorted(chosen.items()):
         pair = rows[kind] = rows.get(kind) or tuple(map(np.ascontiguousarray, make_rows(kind, N)))

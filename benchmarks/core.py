@@ -41,17 +41,9 @@ def mse(title, parts, per, feed=list, rapidstats=True):
 def five(title, parts, per):
     def theirs():
         members = [tm.MeanSquaredError(), tm.MeanSquaredError(squared=False), tm.MeanAbsoluteError()]
-        return tm.MetricCollection(
-            dict(zip("abcde", [*members, tm.R2Score(), tm.ExplainedVariance()], strict=True))
-        )
+        return tm.MetricCollection(dict(zip("abcde", [*members, tm.R2Score(), tm.ExplainedVariance()], strict=True)))
 
-    classes = (
-        sm.MeanSquaredError,
-        sm.RootMeanSquaredError,
-        sm.MeanAbsoluteError,
-        sm.R2Score,
-        sm.ExplainedVariance,
-    )
+    classes = (sm.MeanSquaredError, sm.RootMeanSquaredError, sm.MeanAbsoluteError, sm.R2Score, sm.ExplainedVariance)
     contenders = {
         OURS: ours(lambda: sm.MetricCollection([cls() for cls in classes]), parts),
         "TorchMetrics": torch_peer(theirs, parts),
@@ -84,9 +76,7 @@ def auc(title, parts, per):
 
 def log_loss(title, parts, per):
     return Race(
-        f"Log loss, {title}",
-        {OURS: ours(sm.LogLoss, parts), "scikit-learn": in_memory(sk.log_loss, parts)},
-        per,
+        f"Log loss, {title}", {OURS: ours(sm.LogLoss, parts), "scikit-learn": in_memory(sk.log_loss, parts)}, per
     )
 
 
@@ -120,9 +110,7 @@ def one_row(rows=50_000):
     ]:
         pairs = list(zip(*(column.tolist() for column in columns), strict=True))
         yield Race(
-            f"{work}, one row a call",
-            {OURS: ours(make, pairs), "River": peers.river(theirs, pairs)},
-            (rows, "row"),
+            f"{work}, one row a call", {OURS: ours(make, pairs), "River": peers.river(theirs, pairs)}, (rows, "row")
         )
 
 

@@ -34,13 +34,13 @@ def theirs(parts):
 
 
 def timed(contenders, rounds, before=lambda: None):
-    """Each contender's value and best time, taking turns after a round of warming up."""
-    values, times = {name: run() for name, run in contenders.items()}, {name: [] for name in contenders}
+    """Each contender's value and best time, taking turns."""
+    values, times = {}, {name: [] for name in contenders}
     for _ in range(rounds):
         for name, run in contenders.items():
             before()
             start = time.perf_counter()
-            run()
+            values[name] = run()
             times[name].append(time.perf_counter() - start)
     return values.values(), map(min, times.values())
 
@@ -50,9 +50,7 @@ def on_rank(rank, meeting):
     dist.init_process_group("gloo", meeting, rank=rank, world_size=2)
     parts = peers.tensors(peers.batches(256, *peers.binary(256 * BATCHES, seed=rank)))
     with torch.inference_mode():
-        values, (own, other) = timed(
-            {"ours": lambda: ours(parts), "theirs": lambda: theirs(parts)}, 5, dist.barrier
-        )
+        values, (own, other) = timed({"ours": lambda: ours(parts), "theirs": lambda: theirs(parts)}, 6, dist.barrier)
     torch.testing.assert_close(*values, rtol=1e-4, atol=0)
     if rank == 0:
         work = f"Accuracy, F1 and AUC: {BATCHES} batches of 256 on each of 2 ranks, with sync"
@@ -72,22 +70,16 @@ def on_spark(folder):
 
     y, scores = peers.binary(10**7, float)
     pl.DataFrame({"label": y.astype(float), "p": scores}).write_parquet(f"{folder}/log.parquet")
-    local = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-    }
-    local |= {
-        "spark.driver.memory": "8g",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.log.level": "ERROR",
-    }
+    local = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1", "spark.ui.enabled": "false"}
+    local |= {"spark.driver.memory": "8g", "spark.ui.showConsoleProgress": "false", "spark.log.level": "ERROR"}
     with SparkSession.builder.master("local[2]").config(map=local).getOrCreate() as spark:
         frame = spark.read.parquet(f"{folder}/log.parquet")
         contenders = {
             "ours": lambda: evaluate(sm.ROCAUC(), frame, y_true="label", y_score="p").compute(),
             "MLlib": lambda: BinaryClassificationEvaluator(rawPredictionCol="p").evaluate(frame),
         }
+        contenders["ours"]()
+        BinaryClassificationEvaluator(rawPredictionCol="p").evaluate(frame.limit(10**6))  # warm-up
         values, (own, other) = timed(contenders, 1)
     exact = sk.roc_auc_score(y, scores)
     errors = " / ".join(f"{abs(value - exact):.0e}" for value in values)

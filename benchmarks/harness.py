@@ -48,9 +48,7 @@ def _first_run(contender):
     Path("/proc/self/clear_refs").write_text("5")
     before = status_mb("VmRSS")
     value = contender()
-    return (
-        (value.value, value.peak_mb) if isinstance(value, Measured) else (value, status_mb("VmHWM") - before)
-    )
+    return (value.value, value.peak_mb) if isinstance(value, Measured) else (value, status_mb("VmHWM") - before)
 
 
 def _seconds(contender):

@@ -33,9 +33,7 @@ def study():
     print("\n### Peak memory of the whole process in MB: ROC AUC in batches of 100,000\n")
     print("| Rows | " + " | ".join(f"{rows:,}" for rows in ROWS) + " |\n" + "| --- " * (len(ROWS) + 1) + "|")
     ax = Figure((6.4, 4), layout="constrained").subplots()
-    in_process(
-        [sys.executable, "-c", FEED + SCRIPTS["streammetrics"], ROWS[1]], len
-    )()  # fills the kernel cache
+    in_process([sys.executable, "-c", FEED + SCRIPTS["streammetrics"], ROWS[1]], len)()  # fills the kernel cache
     for name, script in SCRIPTS.items():
         peaks = [in_process([sys.executable, "-c", FEED + script, rows], len)().peak_mb for rows in ROWS]
         print(f"| {name} | " + " | ".join(f"{peak:,.0f}" for peak in peaks) + " |", flush=True)

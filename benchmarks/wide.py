@@ -63,9 +63,7 @@ def types():
         OURS: ours(sm.ROCAUC, parts, "sample_weight"),
         "TorchEval": torch_peer(te.BinaryAUROC, parts, "weight"),
     }
-    yield Race(
-        "AUC, weights", contenders | {"rapidstats": in_memory(rapid.roc_auc, parts, "sample_weight")}, ROW
-    )
+    yield Race("AUC, weights", contenders | {"rapidstats": in_memory(rapid.roc_auc, parts, "sample_weight")}, ROW)
 
 
 def masked(make, parts):
@@ -125,10 +123,7 @@ def classes():
         y, p = peers.labels(N, count)
         yield core.macro_f1(f"{count:,} classes", [(y, p)], ROW, count)
         yield core.macro_f1(
-            f"{count:,} classes, 256-row batches",
-            batches(256, y[:256_000], p[:256_000]),
-            (1000, "batch"),
-            count,
+            f"{count:,} classes, 256-row batches", batches(256, y[:256_000], p[:256_000]), (1000, "batch"), count
         )
     for rows, count, size in ((N, 10, N), (256_000, 10, 256), (20_480, 1000, 256), (512, 50_000, 512)):
         parts, title = batches(size, *peers.logits(rows, count)), f"({size:,}, {count:,}) logits"
@@ -153,11 +148,7 @@ def classes():
     for size in (256, 50_000):
         parts = batches(size, *(column.reshape(-1, 20) for column in peers.binary(N)))
         for work, make, theirs in [
-            (
-                "macro F1",
-                lambda: sm.F1Score(average="macro", multilabel=True, threshold=0.5),
-                tm.MultilabelF1Score,
-            ),
+            ("macro F1", lambda: sm.F1Score(average="macro", multilabel=True, threshold=0.5), tm.MultilabelF1Score),
             ("AUC", lambda: sm.ROCAUC(multilabel=True), tm.MultilabelAUROC),
         ]:
             contenders = {
@@ -173,12 +164,8 @@ def segments():
         frame = pd.DataFrame({"y_true": y, "y_pred": p, "group": RNG.integers(0, count, N)})
         polars, error = pl.from_pandas(frame), (pl.col("y_true") - pl.col("y_pred")).abs().mean()
         contenders = {
-            OURS: lambda frame=frame: np.array(
-                [*sm.Grouped(sm.MeanAbsoluteError()).update(frame).compute().values()]
-            ),
-            "pandas": lambda frame=frame: (
-                (frame.y_true - frame.y_pred).abs().groupby(frame.group).mean().to_numpy()
-            ),
+            OURS: lambda frame=frame: np.array([*sm.Grouped(sm.MeanAbsoluteError()).update(frame).compute().values()]),
+            "pandas": lambda frame=frame: (frame.y_true - frame.y_pred).abs().groupby(frame.group).mean().to_numpy(),
             "Polars": lambda polars=polars, error=error: (
                 polars.group_by("group").agg(error).sort("group")["y_true"].to_numpy()
             ),
@@ -233,10 +220,7 @@ def calls():
 
         yield Race(
             f"{work}, step",
-            {
-                OURS: each(make, sm.Metric.step, parts),
-                "TorchMetrics": each(metrics, torch.nn.Module.__call__, swapped),
-            },
+            {OURS: each(make, sm.Metric.step, parts), "TorchMetrics": each(metrics, torch.nn.Module.__call__, swapped)},
             per,
         )
         contenders = {
@@ -262,10 +246,7 @@ def calls():
             (loaded := new()).load_state_dict(torch.load(io.BytesIO(file.getvalue())))
             return loaded.compute()
 
-        contenders = {
-            OURS: lambda whole=whole: sm.from_bytes(whole.to_bytes()).compute(),
-            "TorchEval": by_torch,
-        }
+        contenders = {OURS: lambda whole=whole: sm.from_bytes(whole.to_bytes()).compute(), "TorchEval": by_torch}
         contenders["TorchEval, pickled"] = lambda other=other: pickle.loads(pickle.dumps(other)).compute()
         yield Race(f"{work}, save, load and compute after 1M rows", contenders)
 

@@ -36,6 +36,4 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         install = f'pip install ".[{extra}]"'
-        raise ImportError(
-            f"{error.name} is not installed; in a clone of streammetrics, run: {install}"
-        ) from error
+        raise ImportError(f"{error.name} is not installed; in a clone of streammetrics, run: {install}") from error

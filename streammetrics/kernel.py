@@ -38,7 +38,7 @@ def callee(function: F) -> F:
 
 
 def strict(function: F) -> F:
-    """Compile a callee whose arithmetic the compiler may not reorder, because it would cancel."""
+    """Compile a callee whose arithmetic the compiler may not reorder, because it would cancel or underflow."""
     _callee_modules.add(function.__module__)
     return cast(F, numba.njit(**_OPTIONS | {"fastmath": False})(function))
 

@@ -55,10 +55,7 @@ class Metric(Configured):
 
     def _build(self) -> None:
         reading = Reading(self._needs(), self.ignore_index, self.nan_policy, self._class_axis())
-        self._reading, self._simple = (
-            reading,
-            reading.compares and reading.needs.isdisjoint(("group", "time")),
-        )
+        self._reading, self._simple = (reading, reading.compares and reading.needs.isdisjoint(("group", "time")))
         self._holds_rows = not reading.is_ambiguous
         self._live, self._facts, self._omitted = self._new_state(), self._given_facts(), 0
         self._held: list[Any] = []
@@ -132,9 +129,7 @@ class Metric(Configured):
                     if len(held) > _HELD_VALUES:
                         self._release()
                     return self
-        batch = batch or self._reading.read(
-            self._facts, y_true, y_pred, y_score, sample_weight, mask, group, time
-        )
+        batch = batch or self._reading.read(self._facts, y_true, y_pred, y_score, sample_weight, mask, group, time)
         if batch.size:
             state.commit(state.stage(batch))
             if batch.learned:
@@ -297,9 +292,7 @@ class Metric(Configured):
             yield record
 
     def _refusal(self, reason: str | None = None) -> NoIntervalError:
-        return NoIntervalError(
-            f"{type(self).__name__} has no confidence interval: {reason or self._no_interval}"
-        )
+        return NoIntervalError(f"{type(self).__name__} has no confidence interval: {reason or self._no_interval}")
 
     # Showing. The report package is built on this one, so it is imported only when it is asked for.
 
@@ -370,19 +363,12 @@ def _level(confidence: float) -> float:
 
 def _saved_name(cls: type) -> str:
     """Our classes go by name alone, so that they can move between files."""
-    return (
-        cls.__name__
-        if cls.__module__.startswith("streammetrics.")
-        else f"{cls.__module__}.{cls.__qualname__}"
-    )
+    return cls.__name__ if cls.__module__.startswith("streammetrics.") else f"{cls.__module__}.{cls.__qualname__}"
 
 
 def _describe(value: Any) -> Any:
     if isinstance(value, Metric):
-        return {
-            "class": _saved_name(type(value)),
-            "settings": {k: _describe(v) for k, v in value.settings.items()},
-        }
+        return {"class": _saved_name(type(value)), "settings": {k: _describe(v) for k, v in value.settings.items()}}
     return {"members": [[k, _describe(v)] for k, v in value.items()]} if isinstance(value, Mapping) else value
 
 

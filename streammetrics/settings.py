@@ -27,9 +27,7 @@ class Configured:
 
     def __init_subclass__(cls) -> None:
         if "__init__" in vars(cls) and "settings" not in vars(cls):
-            raise TypeError(
-                f"{cls.__name__} must declare its settings as annotated attributes, not in __init__"
-            )
+            raise TypeError(f"{cls.__name__} must declare its settings as annotated attributes, not in __init__")
         parameters: dict[str, inspect.Parameter] = {}
         for base in cls.__mro__[:-2]:  # a class's own settings come before those that it inherits
             for name, annotation in inspect.get_annotations(base).items():
@@ -39,9 +37,7 @@ class Configured:
                         name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
                     )
                     if default is _POSITIONAL:
-                        parameter = parameter.replace(
-                            kind=parameter.POSITIONAL_OR_KEYWORD, default=parameter.empty
-                        )
+                        parameter = parameter.replace(kind=parameter.POSITIONAL_OR_KEYWORD, default=parameter.empty)
                     parameters[name] = parameter
         cls._declared = inspect.Signature(sorted(parameters.values(), key=lambda parameter: parameter.kind))
         cls.__signature__ = None if "__init__" in vars(cls) else cls._declared  # type: ignore[attr-defined]
@@ -53,6 +49,9 @@ class Configured:
             raise TypeError(f"{type(self).__name__}(): {error}") from None
         given.apply_defaults()
         vars(self).update({name: _frozen(value) for name, value in given.arguments.items()})
+        for name, parameter in self._declared.parameters.items():
+            if parameter.annotation is bool:
+                self._choose(name, True, False)
         self._check()
         self._build()
         self._built = True

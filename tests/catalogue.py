@@ -128,24 +128,13 @@ def from_matrices(ratio):
         if average == "samples":
             values = divided(sk.multilabel_confusion_matrix(y, p, samplewise=True).reshape(-1, 4).T)
             defined = ~np.isnan(values)
-            return np.average(
-                values[defined], weights=None if sample_weight is None else sample_weight[defined]
-            )
+            return np.average(values[defined], weights=None if sample_weight is None else sample_weight[defined])
         labels = [pos_label] if average == "binary" else labels
-        cells = (
-            sk.multilabel_confusion_matrix(y, p, sample_weight=sample_weight, labels=labels).reshape(-1, 4).T
-        )
+        cells = sk.multilabel_confusion_matrix(y, p, sample_weight=sample_weight, labels=labels).reshape(-1, 4).T
         if average in ("binary", "micro"):
             return divided(cells.sum(1))
-        values, weights = (
-            divided(cells),
-            cells[2] + cells[3] if average == "weighted" else np.ones(cells.shape[1]),
-        )
-        return (
-            values
-            if average is None
-            else np.average(values[values == values], weights=weights[values == values])
-        )
+        values, weights = (divided(cells), cells[2] + cells[3] if average == "weighted" else np.ones(cells.shape[1]))
+        return values if average is None else np.average(values[values == values], weights=weights[values == values])
 
     return reference
 
@@ -167,15 +156,7 @@ for cls, function in OUTCOME_METRICS:
     add(cls, "binary text", function, pos_label=["pear"])
     undefined = [0, 1] if function is sk.jaccard_score else [0, 1, np.nan]
     add(cls, "labels", function, average=AVERAGES, labels=[None, [4, 0, 9]], zero_division=undefined)
-    add(
-        cls,
-        "indicators",
-        function,
-        None,
-        MULTILABEL,
-        average=[*AVERAGES, "samples"],
-        zero_division=undefined[-2:],
-    )
+    add(cls, "indicators", function, None, MULTILABEL, average=[*AVERAGES, "samples"], zero_division=undefined[-2:])
     add(
         cls,
         "indicator probabilities",
@@ -189,20 +170,10 @@ add(sm.FBetaScore, "labels", sk.fbeta_score, beta=[0, 0.5, 2, np.inf], average=A
 label_inputs(sm.Accuracy, sk.accuracy_score, normalize=[True, False])
 label_inputs(sm.ConfusionMatrix, sk.confusion_matrix)
 add(
-    sm.ConfusionMatrix,
-    "labels",
-    sk.confusion_matrix,
-    normalize=[None, "true", "pred", "all"],
-    labels=[None, [3, 9, 1]],
+    sm.ConfusionMatrix, "labels", sk.confusion_matrix, normalize=[None, "true", "pred", "all"], labels=[None, [3, 9, 1]]
 )
 label_inputs(sm.CohenKappa, sk.cohen_kappa_score, weights=[None, "linear", "quadratic"])
-add(
-    sm.CohenKappa,
-    "labels",
-    sk.cohen_kappa_score,
-    weights=[None, "linear", "quadratic"],
-    labels=[[3, 0, 9, 1]],
-)
+add(sm.CohenKappa, "labels", sk.cohen_kappa_score, weights=[None, "linear", "quadratic"], labels=[[3, 0, 9, 1]])
 
 
 def coded(y, scores):
@@ -252,10 +223,7 @@ class_inputs(sm.LogLoss, sk.log_loss)
 
 
 def pair_of_errors(y, p, sample_weight):
-    functions = {
-        "mean_absolute_error": sk.mean_absolute_error,
-        "median_absolute_error": sk.median_absolute_error,
-    }
+    functions = {"mean_absolute_error": sk.mean_absolute_error, "median_absolute_error": sk.median_absolute_error}
     return {name: function(y, p, sample_weight=sample_weight) for name, function in functions.items()}
 
 
@@ -278,9 +246,7 @@ def correlation(y, p, w):
 
 
 regression(sm.MeanAbsolutePercentageError, sk.mean_absolute_percentage_error)
-regression(
-    sm.SymmetricMeanAbsolutePercentageError, mean_of(lambda y, p: abs(y - p) / ((abs(y) + abs(p)) / 2))
-)
+regression(sm.SymmetricMeanAbsolutePercentageError, mean_of(lambda y, p: abs(y - p) / ((abs(y) + abs(p)) / 2)))
 regression(
     sm.WeightedMeanAbsolutePercentageError,
     per_output(lambda y, p, w: np.average(abs(y - p), weights=w) / np.average(y, weights=w)),
@@ -291,10 +257,7 @@ regression(sm.MeanPinballLoss, sk.mean_pinball_loss, alpha=[0.1, 1])
 regression(sm.PearsonCorrCoef, per_output(correlation))
 add(sm.MeanPoissonDeviance, "numbers, counts", sk.mean_poisson_deviance)
 add(sm.MeanGammaDeviance, "numbers", sk.mean_gamma_deviance)
-for cls, function in (
-    (sm.MeanTweedieDeviance, sk.mean_tweedie_deviance),
-    (sm.D2TweedieScore, sk.d2_tweedie_score),
-):
+for cls, function in ((sm.MeanTweedieDeviance, sk.mean_tweedie_deviance), (sm.D2TweedieScore, sk.d2_tweedie_score)):
     add(cls, "numbers", function, power=[-1, 0, 1, 1.5, 2, 3])
     add(cls, "counts", function, power=[1, 1.5])
 
@@ -326,9 +289,7 @@ add(sm.HingeLoss, "logits, class logits", sk.hinge_loss)
 add(
     sm.LogLoss,
     "indicator probabilities",
-    lambda y, s, sample_weight: np.mean(
-        [sk.log_loss(y[:, j], s[:, j], sample_weight=sample_weight) for j in range(3)]
-    ),
+    lambda y, s, sample_weight: np.mean([sk.log_loss(y[:, j], s[:, j], sample_weight=sample_weight) for j in range(3)]),
     None,
     MULTILABEL,
 )
@@ -344,9 +305,7 @@ def reliability(y, p, sample_weight, n_bins, strategy="uniform"):
     y, p = (p.argmax(1) == y, p.max(1)) if p.ndim > 1 else (y, p)
     w, edges = np.ones(len(y)) if sample_weight is None else sample_weight, np.linspace(0, 1, n_bins + 1)
     if strategy == "quantile":
-        edges = np.quantile(
-            p, (np.floor(edges * (len(y) - 1)) + 1e-6) / len(y), weights=w, method="inverted_cdf"
-        )
+        edges = np.quantile(p, (np.floor(edges * (len(y) - 1)) + 1e-6) / len(y), weights=w, method="inverted_cdf")
     at = np.digitize(p, edges[1:-1], right=True)
     return np.transpose(
         [[*np.average([y[at == j], p[at == j]], 1, w[at == j]), w[at == j].sum()] for j in np.unique(at)]
@@ -383,8 +342,7 @@ def by_trying_every_threshold(merit):
         w = np.ones(len(y)) if sample_weight is None else sample_weight
         thresholds, y = [np.inf, *np.unique(s)[::-1]], y == 1
         merits = [
-            merit(w[y & (s >= t)].sum(), w[~y & (s >= t)].sum(), w[y].sum(), w[~y].sum(), **options)
-            for t in thresholds
+            merit(w[y & (s >= t)].sum(), w[~y & (s >= t)].sum(), w[y].sum(), w[~y].sum(), **options) for t in thresholds
         ]
         return max(merits), thresholds[np.argmax(np.round(merits, 11))]
 
@@ -397,9 +355,7 @@ binary_inputs(sm.ConfusionAtThresholds, sk.confusion_matrix_at_thresholds)
 best_f = by_trying_every_threshold(lambda tp, fp, p, n, beta: (1 + beta**2) * tp / (beta**2 * p + tp + fp))
 add(sm.BestFBetaThreshold, "class probabilities", one_vs_rest(best_f), beta=[1])
 binary_inputs(sm.BestFBetaThreshold, best_f, beta=[0.5, 1])
-recall = by_trying_every_threshold(
-    lambda tp, fp, p, n, min_precision: tp / p * (tp >= min_precision * (tp + fp))
-)
+recall = by_trying_every_threshold(lambda tp, fp, p, n, min_precision: tp / p * (tp >= min_precision * (tp + fp)))
 binary_inputs(sm.RecallAtPrecision, recall, min_precision=[0.75, 1])
 binary_inputs(
     sm.TPRAtFPR,

@@ -30,10 +30,7 @@ def numbers(rng, n):
 
 HALF = {"threshold": 0.5}
 STUDIES = [
-    *[
-        (cls(**HALF), binary)
-        for cls in (sm.Accuracy, sm.Precision, sm.Recall, sm.F1Score, sm.MatthewsCorrCoef)
-    ],
+    *[(cls(**HALF), binary) for cls in (sm.Accuracy, sm.Precision, sm.Recall, sm.F1Score, sm.MatthewsCorrCoef)],
     (sm.ROCAUC(), binary),
     (sm.LogLoss(), binary),
     (sm.F1Score(average="macro"), classes),
@@ -56,9 +53,7 @@ def coverage(metric, population, weighted, trials):
     weights = 10 * rng.exponential(size=POPULATION)
 
     def of(rows):
-        return metric.empty().update(
-            y_true[rows], y_pred[rows], sample_weight=weights[rows] if weighted else None
-        )
+        return metric.empty().update(y_true[rows], y_pred[rows], sample_weight=weights[rows] if weighted else None)
 
     truth = of(slice(None)).compute()
     intervals = np.array([of(rng.integers(POPULATION, size=ROWS)).interval() for _ in range(trials)])

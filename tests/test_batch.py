@@ -91,9 +91,7 @@ def test_every_form_gives_the_same_answer(form):
         pl.Series,
         lambda a: pl.Series(a, dtype=pl.Categorical),
         pa.array,
-        lambda a: pa.chunked_array(
-            [pa.array(a[:1]).dictionary_encode(), pa.array(a[1:]).dictionary_encode()]
-        ),
+        lambda a: pa.chunked_array([pa.array(a[:1]).dictionary_encode(), pa.array(a[1:]).dictionary_encode()]),
     ],
 )
 def test_text_labels_are_reported_sorted(form):
@@ -115,23 +113,15 @@ def test_text_labels_are_reported_sorted(form):
     ],
 )
 def test_class_scores(form):
-    assert sm.Accuracy().update([0, 1, 1], form([[0.9, 0.1], [0.2, 0.8], [0.6, 0.4]])).compute() == approx(
-        2 / 3
-    )
+    assert sm.Accuracy().update([0, 1, 1], form([[0.9, 0.1], [0.2, 0.8], [0.6, 0.4]])).compute() == approx(2 / 3)
 
 
 @pytest.mark.parametrize(
-    "form",
-    [dict, pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch, lambda d: pd.DataFrame(d).to_records()],
+    "form", [dict, pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch, lambda d: pd.DataFrame(d).to_records()]
 )
 def test_a_batch_as_one_table(form):
-    table = form(
-        {"y_true": [0, 1], "y_pred": [1, 1], "y_score": [0.2, 0.6], "sample_weight": [1, 3], "id": [7, 8]}
-    )
-    assert sm.MetricCollection([sm.Accuracy(), sm.ROCAUC()]).update(table).compute() == {
-        "accuracy": 0.75,
-        "roc_auc": 1,
-    }
+    table = form({"y_true": [0, 1], "y_pred": [1, 1], "y_score": [0.2, 0.6], "sample_weight": [1, 3], "id": [7, 8]})
+    assert sm.MetricCollection([sm.Accuracy(), sm.ROCAUC()]).update(table).compute() == {"accuracy": 0.75, "roc_auc": 1}
 
 
 def test_a_batch_as_a_pair_and_as_one_row():
@@ -140,9 +130,7 @@ def test_a_batch_as_a_pair_and_as_one_row():
     assert sm.Accuracy().update(2, [0.1, 0.2, 0.7]).update(np.int8(1), np.float32(0)).compute() == 0.5
 
 
-@pytest.mark.parametrize(
-    "empty", [[], np.zeros((0, 3)), pa.array([], pa.string()), pd.Series([], dtype=object)]
-)
+@pytest.mark.parametrize("empty", [[], np.zeros((0, 3)), pa.array([], pa.string()), pd.Series([], dtype=object)])
 def test_an_empty_batch_is_a_no_op(empty):
     for metric in (sm.regression_metrics(), sm.binary_metrics(), sm.multiclass_metrics()):
         assert metric.empty().update([], empty).to_bytes() == metric.to_bytes()
@@ -154,9 +142,7 @@ def test_true_and_one_are_one_label():
 
 def test_masked_entries_drop_their_rows():
     assert (
-        sm.MaxError()
-        .update(np.ma.array([1, 2, 99], mask=[0, 0, 1]), np.ma.masked_invalid([np.nan, 3, 0]))
-        .compute()
+        sm.MaxError().update(np.ma.array([1, 2, 99], mask=[0, 0, 1]), np.ma.masked_invalid([np.nan, 3, 0])).compute()
         == 1
     )
 
@@ -164,10 +150,7 @@ def test_masked_entries_drop_their_rows():
 def test_rows_are_dropped_before_they_are_checked():
     metric = sm.LogLoss(ignore_index=-100)
     metric.update(
-        [1, -100, "x", 0],
-        [0.5, np.nan, 7, 0.5],
-        mask=[True, True, False, True],
-        sample_weight=[1, -1, None, 1],
+        [1, -100, "x", 0], [0.5, np.nan, 7, 0.5], mask=[True, True, False, True], sample_weight=[1, -1, None, 1]
     )
     assert (metric.count, metric.compute()) == (2, approx(np.log(2)))
 
@@ -192,9 +175,7 @@ def test_nulls_are_errors_or_omitted(form, labels):
 
 
 def test_omit_drops_whole_rows_but_not_infinities():
-    metric = sm.MaxError(nan_policy="omit", multioutput="raw_values").update(
-        [[0, 0], [0, 0]], [[9, np.nan], [1, 2]]
-    )
+    metric = sm.MaxError(nan_policy="omit", multioutput="raw_values").update([[0, 0], [0, 0]], [[9, np.nan], [1, 2]])
     assert list(metric.compute()) == [1, 2]
     with pytest.raises(sm.DataError, match="infinite"):
         metric.update([[0, 0]], [[0, np.inf]])
@@ -204,11 +185,7 @@ def test_omit_drops_whole_rows_but_not_infinities():
 @pytest.mark.parametrize("class_axis", [1, -1])
 def test_tokens_and_pixels(class_axis):
     rng = np.random.default_rng(0)
-    y, logits, mask = (
-        rng.integers(0, 4, (2, 4, 4)),
-        rng.normal(size=(2, 4, 4, 4)),
-        rng.random((2, 4, 4)) < 0.7,
-    )
+    y, logits, mask = (rng.integers(0, 4, (2, 4, 4)), rng.normal(size=(2, 4, 4, 4)), rng.random((2, 4, 4)) < 0.7)
     best = logits.argmax(class_axis)
     expected = sk.f1_score(y[mask], best[mask], average="macro")
     metric = sm.F1Score(average="macro", class_axis=class_axis)
@@ -231,11 +208,7 @@ def test_columns_follow_labels_in_the_order_given():
 @pytest.mark.parametrize(
     ("metric", "arguments", "message"),
     [
-        (
-            sm.Accuracy(),
-            ([0, 1], [0, 0.73]),
-            "y_pred holds 0.73 at row 1, which is not a label; pass threshold=",
-        ),
+        (sm.Accuracy(), ([0, 1], [0, 0.73]), "y_pred holds 0.73 at row 1, which is not a label; pass threshold="),
         (sm.Accuracy(), ([0, 1], [0]), "nothing is broadcast"),
         (sm.Accuracy(), ([0, 1], 0), "nothing is broadcast"),
         (sm.Accuracy(), (np.zeros((2, 3)), np.zeros((2, 3, 4))), "class_axis="),
@@ -257,11 +230,7 @@ def test_columns_follow_labels_in_the_order_given():
         (sm.MaxError(), ([1j], [1]), "complex"),
         (sm.MaxError(multioutput=[1, 2]), ([1], [1]), "number of outputs"),
         (sm.Mean(), ([1], [1]), "sample_weight="),
-        (
-            sm.MetricCollection([sm.Accuracy(), sm.ROCAUC()]),
-            ([0, 1], [0, 1]),
-            "both as predicted labels and as scores",
-        ),
+        (sm.MetricCollection([sm.Accuracy(), sm.ROCAUC()]), ([0, 1], [0, 1]), "both as predicted labels and as scores"),
     ],
 )
 def test_a_bad_batch_says_what_is_wrong(metric, arguments, message):
@@ -271,8 +240,7 @@ def test_a_bad_batch_says_what_is_wrong(metric, arguments, message):
 
 
 @pytest.mark.parametrize(
-    ("columns", "message"),
-    [({"mask": [0.5]}, "mask"), ({"group": ["a"]}, "Grouped"), ({"time": [1]}, "Windowed")],
+    ("columns", "message"), [({"mask": [0.5]}, "mask"), ({"group": ["a"]}, "Grouped"), ({"time": [1]}, "Windowed")]
 )
 def test_a_bad_extra_column_says_what_is_wrong(columns, message):
     with pytest.raises(sm.DataError, match=message):

@@ -34,10 +34,7 @@ def test_each_task_on_real_predictions(run):
     y, p = CANCER.malignant, CANCER.p
     got = run(f"evaluate all.csv {BINARY} --threshold 0.3 --weight w --json").overall
     weights = {"sample_weight": CANCER.index % 3}
-    assert_same(
-        (got["f1_score"], got["log_loss"]),
-        (sk.f1_score(y, p >= 0.3, **weights), sk.log_loss(y, p, **weights)),
-    )
+    assert_same((got["f1_score"], got["log_loss"]), (sk.f1_score(y, p >= 0.3, **weights), sk.log_loss(y, p, **weights)))
     got = run(f"evaluate all.csv {BINARY} --pred called --json").overall
     assert_same((got["recall"], got["roc_auc"]), (sk.recall_score(y, p > 0.2), sk.roc_auc_score(y, p)))
     frame = pd.read_csv(path := EXAMPLES / "diabetes.csv")
@@ -49,12 +46,8 @@ def test_each_task_on_real_predictions(run):
 
 
 def test_a_metric_with_settings(run):
-    done = run(
-        f"evaluate all.csv {BINARY} --json --metric fbeta_score(beta=2) --require fbeta_score(beta=2)>0.5"
-    )
-    assert_same(
-        done.overall, {"fbeta_score(beta=2)": sk.fbeta_score(CANCER.malignant, CANCER.p >= 0.5, beta=2)}
-    )
+    done = run(f"evaluate all.csv {BINARY} --json --metric fbeta_score(beta=2) --require fbeta_score(beta=2)>0.5")
+    assert_same(done.overall, {"fbeta_score(beta=2)": sk.fbeta_score(CANCER.malignant, CANCER.p >= 0.5, beta=2)})
     assert done.code == 0
 
 
@@ -133,10 +126,7 @@ def test_merge_names_the_setting_that_differs(run):
 
 
 def test_require(run):
-    assert (
-        run(f"evaluate all.csv {BINARY} --by texture --require roc_auc>=0.97 --require log_loss<0.2").code
-        == 0
-    )
+    assert run(f"evaluate all.csv {BINARY} --by texture --require roc_auc>=0.97 --require log_loss<0.2").code == 0
     done = run(f"evaluate all.csv {BINARY} --require roc_auc>=0.99")
     assert done.code == 1
     assert "roc_auc>=0.99 failed: the value is 0.979" in done.err
@@ -209,9 +199,7 @@ def test_a_closed_pipe_ends_quietly_and_still_saves(tmp_path):
 def test_progress_is_shown_on_a_terminal():
     ours, theirs = pty.openpty()
     words = [*PROGRAM, EXAMPLES / "breast_cancer.csv", *BINARY.split()]
-    done = subprocess.run(
-        words, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True
-    )
+    done = subprocess.run(words, stdout=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
     assert b"rows/s" in os.read(ours, 1 << 16)
     assert b"\x1b" not in done.stdout
 
@@ -229,8 +217,7 @@ def test_help_has_examples(run):
 
 
 @pytest.mark.parametrize(
-    ("extra", "package"),
-    [("torch", "torch"), ("lightning", "lightning"), ("dask", "dask"), ("spark", "pyspark")],
+    ("extra", "package"), [("torch", "torch"), ("lightning", "lightning"), ("dask", "dask"), ("spark", "pyspark")]
 )
 def test_a_missing_extra_gives_the_install_command(extra, package):
     code = f"import sys; sys.modules['{package}'] = None; import streammetrics.integrations.{extra}"
@@ -253,13 +240,7 @@ def test_every_metric_is_reachable_by_name(run, name):
     elif "pos_label" in catalogue()[name]._declared.parameters:
         source = ["all.csv", *BINARY.split(), "--by=texture"]
     else:
-        source = [
-            EXAMPLES / "diabetes.csv",
-            "--task=regression",
-            "--true=progression",
-            "--pred=predicted",
-            "--by=age",
-        ]
+        source = [EXAMPLES / "diabetes.csv", "--task=regression", "--true=progression", "--pred=predicted", "--by=age"]
     words = f"evaluate --intervals --metric {name}{settings.get(name, '')}"
     assert all(record["metric"].startswith(name) for record in run(f"{words} --json", *source).records)
     assert run(words, *source).code == 0

@@ -40,9 +40,7 @@ class Log:
         return self.path.with_name(f"{self.path.name}.{generation}")
 
     def shift(self):
-        for old in sorted(
-            self.path.parent.glob(f"{self.path.name}.[0-9]*"), key=lambda p: -int(p.name.split(".")[2])
-        ):
+        for old in sorted(self.path.parent.glob(f"{self.path.name}.[0-9]*"), key=lambda p: -int(p.name.split(".")[2])):
             parts = old.name.split(".")
             old.rename(old.with_name(".".join([*parts[:2], str(int(parts[2]) + 1), *parts[3:]])))
 
@@ -62,10 +60,7 @@ class Log:
         self.older(1).unlink()
 
     def is_counted_by(self, record):
-        return (record["count"], record["value"]) == (
-            self.rows,
-            pytest.approx((self.rows - 1) / 2, rel=1e-12),
-        )
+        return (record["count"], record["value"]) == (self.rows, pytest.approx((self.rows - 1) / 2, rel=1e-12))
 
 
 def test_a_second_run_adds_only_new_complete_lines(run, blocks):
@@ -213,12 +208,7 @@ def test_following_through_rotations_and_ctrl_c(tmp_path, monkeypatch):
     log.add(3)
     with Follower(f"evaluate log.csv {OPTIONS} --follow --save saved") as follower:
         follower.until(log.is_counted_by)
-        for rotation in (
-            Log.rename,
-            Log.copy_and_truncate,
-            Log.compress,
-            lambda log: (log.path.unlink(), log.start()),
-        ):
+        for rotation in (Log.rename, Log.copy_and_truncate, Log.compress, lambda log: (log.path.unlink(), log.start())):
             log.add(100)
             rotation(log)
             log.add(7)

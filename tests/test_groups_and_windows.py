@@ -33,10 +33,7 @@ def test_groups_and_windows_equal_pandas_on_shuffled_and_late_rows():
     assert_same(metric.compute(), expected)
     assert_same(metric["b"][NOON].compute(), expected["b"][NOON])
     assert_same(metric.total().total().compute(), sk.roc_auc_score(frame.y_true, frame.y_score))
-    assert [(r["group"], r["window"]) for r in metric.records()[:2]] == [
-        ("a", NOON),
-        ("a", NOON + timedelta(hours=1)),
-    ]
+    assert [(r["group"], r["window"]) for r in metric.records()[:2]] == [("a", NOON), ("a", NOON + timedelta(hours=1))]
 
 
 def test_wrappers_pass_weights_on():
@@ -44,21 +41,16 @@ def test_wrappers_pass_weights_on():
         (sm.Grouped(sm.MeanAbsoluteError()), "group"),
         (sm.Windowed(sm.MeanAbsoluteError(), 5), "time"),
     ):
-        assert wrapper.update(
-            [0, 0, 0], [2, 6, 1], sample_weight=[3, 1, 9], **{key: [0, 0, 5]}
-        ).compute() == {0: 3, 5: 1}
+        assert wrapper.update([0, 0, 0], [2, 6, 1], sample_weight=[3, 1, 9], **{key: [0, 0, 5]}).compute() == {
+            0: 3,
+            5: 1,
+        }
 
 
 @pytest.mark.parametrize("form", [list, pd.Series, pl.Series, pa.array])
 @pytest.mark.parametrize(
     "keys",
-    [
-        ["b", None, "b"],
-        [7, None, 7],
-        [0.5, None, 0.5],
-        [date(2026, 1, 2), None, date(2026, 1, 2)],
-        [NOON, None, NOON],
-    ],
+    [["b", None, "b"], [7, None, 7], [0.5, None, 0.5], [date(2026, 1, 2), None, date(2026, 1, 2)], [NOON, None, NOON]],
 )
 def test_null_keys_form_a_group(form, keys):
     metric = sm.Grouped(sm.Mean()).update([1, 5, 3], group=form(keys))
@@ -66,12 +58,7 @@ def test_null_keys_form_a_group(form, keys):
 
 
 def test_one_and_one_point_zero_are_one_key():
-    metric = (
-        sm.Grouped(sm.Mean())
-        .update([1], group=[1])
-        .update([3], group=[1.0])
-        .update([5, 9], group=[True, "1"])
-    )
+    metric = sm.Grouped(sm.Mean()).update([1], group=[1]).update([3], group=[1.0]).update([5, 9], group=[True, "1"])
     assert metric.compute() == {1: 3, "1": 9}
 
 
@@ -90,11 +77,7 @@ def test_extreme_integer_keys_stay_apart(keys):
 
 @pytest.mark.parametrize(
     "group",
-    [
-        (["a", "a", "b"], [1, 2, 1]),
-        [("a", 1), ("a", 2), ("b", 1)],
-        pd.DataFrame({"x": list("aab"), "y": [1, 2, 1]}),
-    ],
+    [(["a", "a", "b"], [1, 2, 1]), [("a", 1), ("a", 2), ("b", 1)], pd.DataFrame({"x": list("aab"), "y": [1, 2, 1]})],
 )
 def test_several_key_columns(group):
     metric = sm.from_bytes(sm.Grouped(sm.Mean()).update([1, 2, 3], group=group).to_bytes())
@@ -103,9 +86,7 @@ def test_several_key_columns(group):
 
 
 def test_an_undefined_group_gives_nan():
-    assert_same(
-        sm.Grouped(sm.ROCAUC()).update([0, 1, 1], [1, 2, 3], group=[0, 0, 1]).compute(), {0: 1, 1: np.nan}
-    )
+    assert_same(sm.Grouped(sm.ROCAUC()).update([0, 1, 1], [1, 2, 3], group=[0, 0, 1]).compute(), {0: 1, 1: np.nan})
 
 
 def test_only_the_settings_of_the_inner_metric_are_used():
@@ -134,9 +115,7 @@ def test_too_many_groups_are_refused():
 
 
 def test_the_limit_on_groups_holds_across_the_windows_kept():
-    everything, newest = (
-        sm.Windowed(sm.Grouped(sm.Mean(), max_groups=3), 1, keep=keep) for keep in (None, 2)
-    )
+    everything, newest = (sm.Windowed(sm.Grouped(sm.Mean(), max_groups=3), 1, keep=keep) for keep in (None, 2))
     for step in range(9):
         newest.update([1], group=[step], time=[step])
     with pytest.raises(sm.DataError, match="max_groups"):
@@ -161,15 +140,10 @@ def test_the_limit_on_groups_holds_across_the_windows_kept():
 )
 def test_windows_are_half_open_and_in_utc(form):
     times = [NOON - timedelta(microseconds=1), NOON, NOON + timedelta(minutes=59)]
-    assert means(sm.Windowed(sm.Mean(), "1h"), [1, 2, 4], time=form(times)) == {
-        NOON - timedelta(hours=1): 1,
-        NOON: 3,
-    }
+    assert means(sm.Windowed(sm.Mean(), "1h"), [1, 2, 4], time=form(times)) == {NOON - timedelta(hours=1): 1, NOON: 3}
 
 
-@pytest.mark.parametrize(
-    ("unit", "scale"), [("s", 1), ("s", 1.0), ("ms", 10**3), ("us", 10**6), ("ns", 10**9)]
-)
+@pytest.mark.parametrize(("unit", "scale"), [("s", 1), ("s", 1.0), ("ms", 10**3), ("us", 10**6), ("ns", 10**9)])
 def test_numeric_times_with_a_unit(unit, scale):
     at = int(NOON.timestamp()) * scale
     assert means(sm.Windowed(sm.Mean(), "1h", unit=unit), [1, 2], time=[at - 1, at]) == {
@@ -233,3 +207,8 @@ def test_equal_durations_merge_however_they_are_spelled():
 def test_bad_times_and_sizes_say_what_is_wrong(settings, time, message):
     with pytest.raises(ValueError, match=message):
         sm.Windowed(sm.Mean(), **settings).update([1], time=time)
+
+
+def test_pandas_bins_and_periods_as_keys():
+    assert means(sm.Grouped(sm.Mean()), [1, 2], group=pd.cut([1, 99], [0, 5])) == {"(0, 5]": 1, None: 2}
+    assert means(sm.Grouped(sm.Mean()), [1], group=pd.period_range("2026-01", periods=1, freq="M")) == {"2026-01": 1}

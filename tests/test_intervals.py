@@ -12,9 +12,7 @@ from streammetrics.testing import assert_same
 
 
 @pytest.mark.parametrize("weighted", [False, True], ids=["unweighted", "weighted"])
-@pytest.mark.parametrize(
-    ("metric", "population"), STUDIES, ids=lambda part: getattr(part, "__name__", repr(part))
-)
+@pytest.mark.parametrize(("metric", "population"), STUDIES, ids=lambda part: getattr(part, "__name__", repr(part)))
 def test_nominal_95_percent_intervals_cover_92_to_98_percent(metric, population, weighted):
     assert 0.92 <= coverage(metric, population, weighted, trials=600) <= 0.98
 
@@ -24,9 +22,7 @@ def test_wilson_and_student_match_scipy():
         stats.binomtest(17, 20).proportion_ci(0.9, "wilson")
     )
     values = np.random.default_rng(0).normal(size=20)
-    assert sm.Mean().update(values).interval() == approx(
-        stats.ttest_1samp(values, 0).confidence_interval(), rel=1e-4
-    )
+    assert sm.Mean().update(values).interval() == approx(stats.ttest_1samp(values, 0).confidence_interval(), rel=1e-4)
 
 
 def test_delong_matches_its_definition_over_all_pairs():
@@ -39,10 +35,7 @@ def test_delong_matches_its_definition_over_all_pairs():
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_an_interval_holds_the_value_and_survives_merging_and_rescaled_weights(case):
     rows = make_rows(case.kind)
-    whole, weights = (
-        case.metric.empty().update(*rows),
-        np.full(60, 1.0 if "normalize=False" in str(case) else 0.25),
-    )
+    whole, weights = (case.metric.empty().update(*rows), np.full(60, 1.0 if "normalize=False" in str(case) else 0.25))
     try:
         interval = whole.interval()
     except sm.NoIntervalError as error:
@@ -56,8 +49,7 @@ def test_an_interval_holds_the_value_and_survives_merging_and_rescaled_weights(c
         )
     if not isinstance(whole, sm.ClassificationReport):  # whose supports are sums of weights
         halves = (
-            case.metric.empty().update(*(part[start::2] for part in rows), sample_weight=weights)
-            for start in (1, 0)
+            case.metric.empty().update(*(part[start::2] for part in rows), sample_weight=weights) for start in (1, 0)
         )
         assert_same(sm.merge(halves).interval(), interval)
 
@@ -79,9 +71,7 @@ def test_intervals_by_group_and_on_the_command_line(run):
     assert (low[1]["roc_auc"], high[1]["roc_auc"]) == sm.ROCAUC().update(y[1::2], scores[1::2]).interval()
     assert np.isnan(low[1]["average_precision"])
     grouped.save("state")
-    [record] = [
-        r for r in run("show state --json --intervals").records if (r["group"], r["metric"]) == (1, "roc_auc")
-    ]
+    [record] = [r for r in run("show state --json --intervals").records if (r["group"], r["metric"]) == (1, "roc_auc")]
     assert (record["interval_low"], record["low"]) == (low[1]["roc_auc"], record["value"])
     assert "95% interval" in run("show state --intervals").out
 

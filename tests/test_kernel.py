@@ -77,9 +77,7 @@ def test_no_writable_cache_folder(project):
 
 def test_the_package_runs_from_a_wheel_on_the_path(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "tree/streammetrics", ignore=shutil.ignore_patterns("__pycache__"))
-    wheel = Path(shutil.make_archive(tmp_path / "package", "zip", tmp_path / "tree")).rename(
-        tmp_path / "package.whl"
-    )
+    wheel = Path(shutil.make_archive(tmp_path / "package", "zip", tmp_path / "tree")).rename(tmp_path / "package.whl")
     code = "import streammetrics as sm; print('.whl' in sm.__file__, sm.Mean().update([1, 3]).compute())"
     assert output(start(code, tmp_path, PYTHONPATH=str(wheel))) == ["True", "2.0"]
 

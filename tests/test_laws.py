@@ -16,9 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:sklearn")
 
 EXPORTED = {cls for cls in vars(sm).values() if inspect.isclass(cls) and issubclass(cls, sm.Metric)}
 BASES = {
-    cls
-    for cls in EXPORTED
-    if cls.__name__.endswith("Metric") or cls in (sm.MeanLoss, sm.RegressionLoss, sm.ScoreLoss)
+    cls for cls in EXPORTED if cls.__name__.endswith("Metric") or cls in (sm.MeanLoss, sm.RegressionLoss, sm.ScoreLoss)
 }
 
 
@@ -61,11 +59,7 @@ def test_rows_one_at_a_time_and_the_promises_about_results(case):
 @pytest.mark.parametrize("case", {type(case.metric): case for case in CASES}.values(), ids=str)
 def test_laws_in_groups_within_sliding_windows(case):
     rows, rng = make_rows(case.kind, n=600), np.random.default_rng(3)
-    columns = {
-        "group": rng.choice(["a", "b"], 600),
-        "time": rng.integers(0, 20, 600),
-        "sample_weight": rng.random(600),
-    }
+    columns = {"group": rng.choice(["a", "b"], 600), "time": rng.integers(0, 20, 600), "sample_weight": rng.random(600)}
 
     def reference(*pair, group, time, sample_weight):
         def of(kept):
@@ -74,6 +68,18 @@ def test_laws_in_groups_within_sliding_windows(case):
         return {t: {g: of((group == g) & (t <= time) & (time < t + 20)) for g in "ab"} for t in (-10, 0, 10)}
 
     check_metric(sm.Windowed(sm.Grouped(case.metric), 20, step=10), *rows, reference=reference, **columns)
+
+
+@pytest.mark.parametrize("scale", [1e-250, 1e250])
+@pytest.mark.parametrize(
+    "case", {type(c.metric): c for c in CASES if "normalize=False" not in str(c)}.values(), ids=str
+)
+def test_the_scale_of_the_weights_does_not_matter(case, scale):
+    rows, weights = make_rows(case.kind), np.random.default_rng(0).random(120)
+    plain, scaled = (case.metric.empty().update(*rows, sample_weight=weights * by).records() for by in (1, scale))
+    for one, other in zip(plain, scaled, strict=True):
+        is_sum = one["metric"].startswith("confusion") or one["metric"].endswith("support")
+        assert_same(other["value"] / (scale if is_sum else 1), one["value"])
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)

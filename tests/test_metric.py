@@ -5,6 +5,7 @@ import inspect
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.special import log_softmax
 from sklearn import metrics as sk
 
 import streammetrics as sm
@@ -86,9 +87,7 @@ def test_members_with_equal_state_settings_share_one():
 
 
 def test_collections_nest():
-    metrics = sm.MetricCollection({"errors": sm.MetricCollection([sm.MaxError()]), "mean": sm.Mean()}).update(
-        [2], [5]
-    )
+    metrics = sm.MetricCollection({"errors": sm.MetricCollection([sm.MaxError()]), "mean": sm.Mean()}).update([2], [5])
     assert sm.from_bytes(metrics.to_bytes()).compute() == {"errors": {"max_error": 3}, "mean": 2}
     assert [record["metric"] for record in metrics.records()] == ["errors.max_error", "mean"]
 
@@ -111,6 +110,7 @@ def test_records():
         (lambda: sm.F1Score(threshold=2, from_logits=True), "threshold"),
         (lambda: sm.F1Score(threshold=np.nan), "threshold"),
         (lambda: sm.FBetaScore(-1), "beta"),
+        (lambda: sm.ROCAUC(from_logits="no"), "from_logits"),
         (lambda: sm.QuantileAbsoluteError(90), "q must"),
         (lambda: sm.ROCAUC(capacity=1), "capacity"),
         (lambda: sm.MaxError(multioutput="variance_weighted"), "multioutput"),
@@ -156,3 +156,20 @@ def test_large_batches_of_numbers(shape):
     p[-1] = np.nan
     with pytest.raises(sm.DataError, match=f"row {len(p) - 1}"):
         metric.update(y, p)
+
+
+@pytest.mark.parametrize("shape", [(70_001, 3), (300, 2500)])
+@pytest.mark.parametrize("spread", [1, 1000])
+def test_large_batches_of_logits(shape, spread):
+    rng = np.random.default_rng(0)
+    y, logits = rng.integers(0, shape[1], shape[0]), (spread * rng.normal(size=shape)).round(1)
+    got = sm.MetricCollection([sm.LogLoss(from_logits=True), sm.Accuracy()]).update(y, logits).compute()
+    assert got["log_loss"] == approx(-log_softmax(logits, 1)[np.arange(len(y)), y].mean(), rel=1e-13)
+    assert got["accuracy"] == np.mean(logits.argmax(1) == y)
+
+
+def test_a_bad_row_late_in_a_large_batch_of_losses_is_named():
+    scores = np.full(200_000, 0.5)
+    scores[-1] = 2
+    with pytest.raises(sm.DataError, match="row 199999"):
+        sm.LogLoss().update(np.ones(len(scores), int), scores)

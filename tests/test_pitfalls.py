@@ -24,17 +24,13 @@ def test_counts_do_not_saturate_at_float32():
 
 
 def test_half_precision_does_not_overflow():
-    assert (
-        value(sm.MeanSquaredError(), (np.zeros(2, np.float16), np.array([300, 400], np.float16))) == 125_000
-    )
+    assert value(sm.MeanSquaredError(), (np.zeros(2, np.float16), np.array([300, 400], np.float16))) == 125_000
 
 
 @pytest.mark.parametrize("weights", [None, "linear", "quadratic"])
 def test_kappa_of_huge_counts(weights):
     cells = np.array([3, 1, 1, 3]) * 10**10
-    assert value(sm.CohenKappa(weights=weights), ([0, 0, 1, 1], [0, 1, 0, 1]), sample_weight=cells) == approx(
-        0.5
-    )
+    assert value(sm.CohenKappa(weights=weights), ([0, 0, 1, 1], [0, 1, 0, 1]), sample_weight=cells) == approx(0.5)
 
 
 def test_unsigned_integers_do_not_wrap():
@@ -46,9 +42,7 @@ def test_unsigned_integers_do_not_wrap():
 def test_a_large_offset_does_not_cancel(offset):
     y, p = offset + np.arange(4), offset + np.array([0, 1, 2, 4])
     assert value(sm.R2Score(), (y, p)) == approx(0.8, rel=1e-14)
-    assert sm.merge(sm.R2Score().update(a, b) for a, b in zip(y, p, strict=True)).compute() == approx(
-        0.8, rel=1e-14
-    )
+    assert sm.merge(sm.R2Score().update(a, b) for a, b in zip(y, p, strict=True)).compute() == approx(0.8, rel=1e-14)
 
 
 def test_a_light_outlier_does_not_cost_the_other_rows_their_precision():
@@ -95,14 +89,7 @@ def test_one_class_has_no_auc(label):
 
 @pytest.mark.parametrize(
     "metric",
-    [
-        sm.ROCAUC(),
-        sm.LogLoss(),
-        sm.Accuracy(threshold=0.5),
-        sm.MaxError(),
-        sm.MedianAbsoluteError(),
-        sm.Accuracy(),
-    ],
+    [sm.ROCAUC(), sm.LogLoss(), sm.Accuracy(threshold=0.5), sm.MaxError(), sm.MedianAbsoluteError(), sm.Accuracy()],
     ids=repr,
 )
 def test_nan_is_an_error_that_names_its_row(metric):
@@ -124,8 +111,7 @@ def test_a_column_vector_is_not_broadcast():
 
 
 @pytest.mark.parametrize(
-    "batches",
-    [[(["1", "0"], [1, 0])], [([1, "0"], [1, 0])], [(["1", 0], ["1", "0"])], [([1], [1]), (["1"], ["1"])]],
+    "batches", [[(["1", "0"], [1, 0])], [([1, "0"], [1, 0])], [(["1", 0], ["1", "0"])], [([1], [1]), (["1"], ["1"])]]
 )
 def test_text_and_numbers_do_not_mix(batches):
     with pytest.raises(sm.DataError, match="text"):
@@ -166,9 +152,7 @@ def test_a_collection_passes_weights_on():
 @pytest.mark.parametrize("repeats", [1, 10_001])
 def test_equal_weights_leave_the_median_alone(weight, repeats):
     errors = np.tile([1, 2, 8, 9], repeats)
-    assert (
-        value(sm.MedianAbsoluteError(), (0 * errors, errors), sample_weight=np.full(len(errors), weight)) == 5
-    )
+    assert value(sm.MedianAbsoluteError(), (0 * errors, errors), sample_weight=np.full(len(errors), weight)) == 5
 
 
 def test_the_median_of_ties():

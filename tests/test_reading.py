@@ -55,9 +55,7 @@ def csv(sep=",", decimal=".", **changes):
 
 
 def jsonl(change):
-    return "".join(
-        json.dumps(change(json.loads(line), i)) + "\n" for i, line in enumerate(JSONL.splitlines())
-    )
+    return "".join(json.dumps(change(json.loads(line), i)) + "\n" for i, line in enumerate(JSONL.splitlines()))
 
 
 def spelled(form):
@@ -113,11 +111,7 @@ ORDINARY = {
             r
             if i < 100
             else r
-            | {
-                "label": bool(r["label"]),
-                "p": str(r["p"]),
-                "country": 7 if r["country"] == "7" else r["country"],
-            }
+            | {"label": bool(r["label"]), "p": str(r["p"]), "country": 7 if r["country"] == "7" else r["country"]}
         )
     ),
     "small groups.parquet": FRAME.to_parquet(row_group_size=7),
@@ -168,9 +162,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(run, blocks, content
     ids=range(8),
 )
 def test_numbers_as_spreadsheets_write_them(run, content, error):
-    assert run(f"evaluate {REGRESSION}", write("log.csv", content)).overall["max_error"] == pytest.approx(
-        error
-    )
+    assert run(f"evaluate {REGRESSION}", write("log.csv", content)).overall["max_error"] == pytest.approx(error)
 
 
 @pytest.mark.parametrize("content", ['y,p\n"1,234",0\n', "y;p\n1.234;0\n"])
@@ -239,9 +231,7 @@ def test_a_bad_parquet_row_is_named_by_number(run, blocks):
 
 
 @pytest.mark.parametrize("name", ["clean.csv", "clean.jsonl", "small groups.parquet"])
-@pytest.mark.parametrize(
-    "options", ["--true lable", "--true lable --skip-unlabelled", "--true label --by lable"]
-)
+@pytest.mark.parametrize("options", ["--true lable", "--true lable --skip-unlabelled", "--true label --by lable"])
 def test_a_mistyped_column_lists_those_that_exist(run, name, options):
     done = run(f"evaluate --task binary --score p {options}", write(name, ORDINARY[name]))
     assert done.code == 2
@@ -279,10 +269,7 @@ def test_a_hive_directory_of_mixed_formats(run):
         lambda f: f.to_json(orient="records", lines=True, date_format="iso"),
     ]
     for i, (country, rows) in enumerate(FRAME.groupby("country")):
-        write(
-            f"logs/country={country.replace('é', '%C3%A9')}/part-{i}",
-            writers[i % 3](rows.drop(columns="country")),
-        )
+        write(f"logs/country={country.replace('é', '%C3%A9')}/part-{i}", writers[i % 3](rows.drop(columns="country")))
     for marker in ("_SUCCESS", ".part-0.crc", "_temporary/part-9"):
         write(f"logs/{marker}", "not a log")
     check(run(f"evaluate logs logs/country=7/part-1 {KEYED} --save logs/state.sm"))
@@ -299,15 +286,13 @@ def test_standard_input(name):
 
 def test_reading_does_not_import_pandas(tmp_path):
     paths = [
-        str(write(tmp_path / name, ORDINARY[name]))
-        for name in ("clean.csv", "clean.jsonl", "small groups.parquet")
+        str(write(tmp_path / name, ORDINARY[name])) for name in ("clean.csv", "clean.jsonl", "small groups.parquet")
     ]
     metric = "sm.Windowed(sm.Grouped(sm.ROCAUC()), '1h')"
     columns = "y_true='label', y_score='p', group='country', time='ts'"
     code = f"import sys, streammetrics as sm; sm.evaluate({metric}, {paths}, {columns})"
     assert (
-        subprocess.check_output([sys.executable, "-c", code + "; print('pandas' in sys.modules)"]).strip()
-        == b"False"
+        subprocess.check_output([sys.executable, "-c", code + "; print('pandas' in sys.modules)"]).strip() == b"False"
     )
 
 
@@ -347,10 +332,7 @@ def test_a_list_of_another_length_is_a_bad_row(run):
 def test_text_labels(run):
     write("a.csv", "y,p\nFRAUD,0.9\nok,0.1\n")
     assert "--pos-label" in run("evaluate a.csv --task binary --true y --score p").err
-    assert (
-        run("evaluate a.csv --task binary --true y --score p --pos-label fraud --json").overall["roc_auc"]
-        == 1
-    )
+    assert run("evaluate a.csv --task binary --true y --score p --pos-label fraud --json").overall["roc_auc"] == 1
     write("b.csv", "y,p\n1,1\nNA,NA\n007,7\nother,1.0\n")
     assert run("evaluate b.csv --task multiclass --true y --pred p --metric accuracy --json").overall == {
         "accuracy": 0.5
@@ -386,3 +368,13 @@ def test_evaluate_names_or_skips_the_bad_rows_of_batches():
 def test_the_first_bad_line_is_the_one_named(run):
     write("log.csv", "label,p\n1,0.5\n1,7\n,0.5\n1,x\n")
     assert "log.csv:3: column 'p' holds '7'" in run(f"evaluate log.csv {BINARY}").err
+
+
+def test_evaluate_takes_pairs():
+    assert sm.evaluate(sm.ROCAUC(), [([0], [0.2]), [[1, 1], [0.1, 0.9]]]).compute() == 0.5
+
+
+def test_long_lines_under_the_limit_are_read(run):
+    note = "x" * (3 << 20)
+    for content in (f"label,p,note\n{GOOD}1,0.9,{note}\n", GOOD_JSON + json.dumps({"label": 1, "p": 0.9, "n": note})):
+        assert run(f"evaluate {BINARY}", write("log", content)).count == 101

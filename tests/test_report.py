@@ -26,9 +26,7 @@ def legend(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
-@pytest.mark.parametrize(
-    "case", {(type(c.metric), make_rows(c.kind)[-1].ndim): c for c in CASES}.values(), ids=str
-)
+@pytest.mark.parametrize("case", {(type(c.metric), make_rows(c.kind)[-1].ndim): c for c in CASES}.values(), ids=str)
 def test_every_metric_shows_itself_with_rows_and_without(case, ax):
     assert case.metric.plot(ax) is ax
     assert [text.get_text() for text in ax.texts] == ["No rows"]
@@ -49,9 +47,7 @@ def test_models_overlay_with_one_chance_line(ax):
 
 
 def test_groups_are_sorted_worst_first_with_their_counts(ax):
-    metric = sm.Grouped(sm.regression_metrics()).update(
-        [0] * 5, [1, 1, 5, 3, 3], group=["a", "a", "b", "c", "c"]
-    )
+    metric = sm.Grouped(sm.regression_metrics()).update([0] * 5, [1, 1, 5, 3, 3], group=["a", "a", "b", "c", "c"])
     metric.plot(ax, name="max_error")
     assert [label.get_text() for label in ax.get_yticklabels()] == ["b", "c", "a"]
     assert [bar.get_width() for bar in ax.patches] == [5, 3, 1]
@@ -87,10 +83,7 @@ def test_repr():
 def test_a_report_stays_small_with_many_rows_classes_and_groups(tmp_path):
     rng = np.random.default_rng(0)
     y, guess, group = rng.integers(0, [[1000], [1000], [5000]], (3, 200_000))
-    for metric, pair in (
-        (sm.multiclass_metrics(), (y, guess)),
-        (sm.binary_metrics(), (y < 300, rng.random(len(y)))),
-    ):
+    for metric, pair in ((sm.multiclass_metrics(), (y, guess)), (sm.binary_metrics(), (y < 300, rng.random(len(y))))):
         sm.write_report(sm.Grouped(metric).update(*pair, group=group), tmp_path / "report.html")
         assert "5,000 groups" in (page := (tmp_path / "report.html").read_text())
         assert len(page) < 1e6
@@ -101,9 +94,7 @@ def test_merge_and_show_write_reports_too(run):
     run(f"evaluate log.csv {OPTIONS} --save state")
     for command in ("merge", "show"):
         assert run(f"{command} state --report {command}.html").code == 0
-        assert re.search(
-            r"5 rows counted.*<b>2\.0000</b>.*log\.csv", Path(f"{command}.html").read_text(), re.DOTALL
-        )
+        assert re.search(r"5 rows counted.*<b>2\.0000</b>.*log\.csv", Path(f"{command}.html").read_text(), re.DOTALL)
 
 
 def test_a_missing_plot_extra_is_named_before_any_reading(run, monkeypatch):

@@ -98,12 +98,7 @@ def check_curve(small, rows):
     tp, fp = (called & (y == 1)).sum(1), (called & (y == 0)).sum(1)
     fn, tn = y.sum() - tp, (1 - y).sum() - fp
     with np.errstate(invalid="ignore"):
-        truth = {
-            "tpr": tp / (tp + fn),
-            "recall": tp / (tp + fn),
-            "fnr": fn / (tp + fn),
-            "fpr": fp / (fp + tn),
-        }
+        truth = {"tpr": tp / (tp + fn), "recall": tp / (tp + fn), "fnr": fn / (tp + fn), "fpr": fp / (fp + tn)}
         truth |= {"precision": tp / (tp + fp), "tps": tp, "fps": fp, "fns": fn, "tns": tn}
     for name in low._fields[:-1]:
         assert (getattr(low, name)[: len(tp)] <= truth[name]).all()

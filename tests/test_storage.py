@@ -24,17 +24,13 @@ def sealed(header, version=1):
     return body + struct.pack("<I", zlib.crc32(body))
 
 
-@pytest.mark.parametrize(
-    "path", sorted(FIXTURES.glob("v*/*.sm")), ids=lambda path: f"{path.parent.name}/{path.stem}"
-)
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v*/*.sm")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_files_saved_in_every_format_still_open_and_merge(path):
     """Each file's `records()` were written beside it when it was saved. Never regenerate either."""
     expected, metric = json.loads(path.with_suffix(".json").read_text()), sm.load(path)
     for record, before in zip(json.loads(json.dumps(metric.records(), default=str)), expected, strict=True):
         for name, value in before.items():
-            assert record[name] == (
-                pytest.approx(value, rel=1e-9, nan_ok=True) if type(value) is float else value
-            )
+            assert record[name] == (pytest.approx(value, rel=1e-9, nan_ok=True) if type(value) is float else value)
     assert metric.count == Outcome.load(path).metric.count > 0
     assert sm.merge([metric, metric]).count == 2 * metric.count
 

@@ -34,7 +34,5 @@ for name, options in [
     ),
 ]:
     print(f"\n$ streammetrics evaluate {name} {options}\n", flush=True)
-    subprocess.run(
-        [sys.executable, "-m", "streammetrics", "evaluate", HERE / name, *shlex.split(options)], check=True
-    )
+    subprocess.run([sys.executable, "-m", "streammetrics", "evaluate", HERE / name, *shlex.split(options)], check=True)
 print(f"\nThe report is in {OUT}/report.html")

@@ -33,9 +33,7 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     features = torch.randn(401, 4)
     labels = (features.sum(1) + torch.randn(401) > 0).float()
-    train, val = (
-        DataLoader(TensorDataset(features[at], labels[at]), 16) for at in (slice(300), slice(300, None))
-    )
+    train, val = (DataLoader(TensorDataset(features[at], labels[at]), 16) for at in (slice(300), slice(300, None)))
     model = Classifier()
     trainer = lightning.Trainer(max_epochs=2, accelerator="cpu", logger=False, enable_checkpointing=False)
     trainer.fit(model, train, val)

@@ -12,11 +12,7 @@ cancer = sm.evaluate(
 )
 digits = sm.evaluate(sm.ConfusionMatrix(), HERE / "digits.jsonl", y_true="digit", y_pred="predicted")
 diabetes = sm.evaluate(
-    sm.Grouped(sm.MeanAbsoluteError()),
-    HERE / "diabetes.csv",
-    y_true="progression",
-    y_pred="predicted",
-    group="age",
+    sm.Grouped(sm.MeanAbsoluteError()), HERE / "diabetes.csv", y_true="progression", y_pred="predicted", group="age"
 )
 
 figure, (left, middle, right) = plt.subplots(1, 3, figsize=(12, 3.7), layout="constrained")

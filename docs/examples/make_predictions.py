@@ -15,9 +15,7 @@ HERE = Path(__file__).parent
 
 def predict(model, features, target, method="predict"):
     folds = KFold(5, shuffle=True, random_state=0)
-    return cross_val_predict(
-        make_pipeline(StandardScaler(), model), features, target, cv=folds, method=method
-    )
+    return cross_val_predict(make_pipeline(StandardScaler(), model), features, target, cv=folds, method=method)
 
 
 cancer = datasets.load_breast_cancer(as_frame=True)
@@ -33,9 +31,7 @@ table = pd.DataFrame(
 ).iloc[order]
 # The data has no times. These are made up, to have something to window by.
 table.insert(
-    0,
-    "time",
-    pd.date_range("2026-01-05 08:00", periods=len(table), freq="25s").strftime("%Y-%m-%dT%H:%M:%SZ"),
+    0, "time", pd.date_range("2026-01-05 08:00", periods=len(table), freq="25s").strftime("%Y-%m-%dT%H:%M:%SZ")
 )
 table.to_csv(HERE / "breast_cancer.csv", index=False)
 
@@ -51,9 +47,5 @@ pd.DataFrame(
 digits = datasets.load_digits()
 probabilities = predict(LogisticRegression(C=0.01), digits.data, digits.target, "predict_proba")
 pd.DataFrame(
-    {
-        "digit": digits.target,
-        "predicted": probabilities.argmax(1),
-        "probabilities": probabilities.round(4).tolist(),
-    }
+    {"digit": digits.target, "predicted": probabilities.argmax(1), "probabilities": probabilities.round(4).tolist()}
 ).to_json(HERE / "digits.jsonl", orient="records", lines=True)

@@ -11,10 +11,7 @@ from streammetrics.integrations.torch import EvalSampler, synced
 
 if "RANK" in os.environ:
     dist.init_process_group(
-        "gloo",
-        os.environ.get("INIT_METHOD"),
-        rank=int(os.environ["RANK"]),
-        world_size=int(os.environ["WORLD_SIZE"]),
+        "gloo", os.environ.get("INIT_METHOD"), rank=int(os.environ["RANK"]), world_size=int(os.environ["WORLD_SIZE"])
     )
 
 torch.manual_seed(0)

@@ -9,15 +9,11 @@ import streammetrics as sm
 from streammetrics.integrations.transformers import compute_metrics
 
 torch.manual_seed(0)
-model = GPT2LMHeadModel(
-    GPT2Config(vocab_size=50, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0)
-)
+model = GPT2LMHeadModel(GPT2Config(vocab_size=50, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0))
 dataset = [{"input_ids": tokens, "labels": tokens} for tokens in torch.randint(50, (21, 12))]
 
 tokens = sm.MetricCollection([sm.Accuracy(class_axis=-1), sm.LogLoss(from_logits=True)], ignore_index=-100)
 with tempfile.TemporaryDirectory() as folder:
     arguments = TrainingArguments(folder, batch_eval_metrics=True, report_to="none")
-    trainer = Trainer(
-        model, arguments, eval_dataset=dataset, compute_metrics=compute_metrics(tokens, shift=True)
-    )
+    trainer = Trainer(model, arguments, eval_dataset=dataset, compute_metrics=compute_metrics(tokens, shift=True))
     print(f"log loss {trainer.evaluate()['eval_log_loss']:.4f}")

@@ -32,9 +32,7 @@ MISSING = "is missing; drop such rows with mask= or nan_policy='omit'"
 def agree(known: Facts, name: str, value: Any, error: type[ValueError]) -> None:
     """Raise `error` unless `value` is what earlier rows gave for this fact."""
     if known.get(name, value) != value:
-        raise error(
-            f"the {name} is {value!r} here, but {known[name]!r} in the metric's settings or earlier rows"
-        )
+        raise error(f"the {name} is {value!r} here, but {known[name]!r} in the metric's settings or earlier rows")
 
 
 class Batch:
@@ -102,9 +100,7 @@ class Batch:
         """Record a fact about these rows, or refuse them if earlier ones said otherwise."""
         if self.known.get(name) != value:
             agree(self.known, name, value, DataError)
-            self.learned.setdefault(
-                name, value
-            )  # in one step, since parts of a batch may be on other threads
+            self.learned.setdefault(name, value)  # in one step, since parts of a batch may be on other threads
             agree(self.learned, name, value, DataError)
 
     def require(self, allowed: Array, argument: str, reason: str) -> None:
@@ -214,13 +210,7 @@ class Batch:
         return flags, negative
 
     def _negative(
-        self,
-        labels: Labels,
-        flags: Array,
-        others: set[Any],
-        pos_label: Label | None,
-        argument: str,
-        scored: bool,
+        self, labels: Labels, flags: Array, others: set[Any], pos_label: Label | None, argument: str, scored: bool
     ) -> Label:
         def holds(label: Any) -> Array:
             return labels.map(label.__eq__, bool) if isinstance(labels, Coded) else labels == label
@@ -241,9 +231,7 @@ class Batch:
             mend = "give (n, K) scores" if scored else "choose another average="
             pair = f"pos_label={1 if pos_label is None else pos_label!r} and {negative!r}"
             self.refuse(
-                ~(flags | holds(negative)),
-                argument,
-                f"is a third label beside {pair}; for more classes {mend}",
+                ~(flags | holds(negative)), argument, f"is a third label beside {pair}; for more classes {mend}"
             )
         self.settle(fact, negative)
         return negative

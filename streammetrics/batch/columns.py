@@ -157,8 +157,12 @@ def to_host(values: Column) -> Column:
 
 
 def _from_pandas(values: Any) -> Column:
-    if not hasattr(values, "dtype") or isinstance(values.dtype, np.dtype):
+    kind = getattr(values, "dtype", None)
+    if kind is None or isinstance(kind, np.dtype) or kind.name.startswith(("period", "interval")):
         return _from_numpy(values.to_numpy() if hasattr(values, "to_numpy") else values)
+    if kind.name == "category":  # whose code for a null is -1
+        names = [*map(plain, kind.categories), None]
+        return Coded(np.asarray(getattr(values, "array", values).codes, np.int64) % len(names), names)
     import pyarrow
 
     return _from_arrow(pyarrow.array(values))

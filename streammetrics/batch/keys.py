@@ -26,13 +26,8 @@ def factorised(values: Column) -> Coded:
     """A column as its distinct values, which are all present."""
     if isinstance(values, Coded):
         return values.trimmed()
-    if (
-        values.dtype.kind in "iu"
-        and (span := int(values.max()) - (low := int(values.min()))) < len(values) + 256
-    ):
-        return Coded(
-            np.subtract(values, values.dtype.type(low), dtype=np.int64), range(low, low + span + 1)
-        ).trimmed()
+    if values.dtype.kind in "iu" and (span := int(values.max()) - (low := int(values.min()))) < len(values) + 256:
+        return Coded(np.subtract(values, values.dtype.type(low), dtype=np.int64), range(low, low + span + 1)).trimmed()
     names, codes = np.unique(values, return_inverse=True)
     return Coded(codes, [plain(name) for name in (names if values.dtype.kind == "M" else names.tolist())])
 

@@ -24,12 +24,7 @@ class Reading:
     def __init__(
         self, needs: frozenset[str], ignore_index: Label | None, nan_policy: str, class_axis: int | None
     ) -> None:
-        self.needs, self.ignore_index, self.nan_policy, self.class_axis = (
-            needs,
-            ignore_index,
-            nan_policy,
-            class_axis,
-        )
+        self.needs, self.ignore_index, self.nan_policy, self.class_axis = (needs, ignore_index, nan_policy, class_axis)
         self.compares = not needs.isdisjoint(("numbers", "labels", "scores"))
         self.is_ambiguous = {"labels", "scores"} <= needs  # one 1-D argument could not serve as both
         self.takes_classes_last = "tokens" in needs and class_axis in (None, 1, -1)
@@ -75,10 +70,8 @@ class Reading:
         ):
             try:
                 convert = _SIMPLE[kind]
-                y_true, second = (
-                    convert(y_true),
-                    (convert if type(second) is kind else _SIMPLE[type(second)])(second),
-                )
+                y_true = convert(y_true)
+                second = convert(second) if type(second) is kind else _SIMPLE[type(second)](second)
             except (KeyError, TypeError, ValueError, OverflowError):
                 return None
         if y_true.ndim == 1 == second.ndim:
@@ -96,9 +89,7 @@ class Reading:
             mask = None if mask is None else _SIMPLE[type(mask)](mask)
         except (KeyError, TypeError, ValueError, OverflowError):
             return None
-        fits = (weights is None or weights.shape == y_true.shape) and (
-            mask is None or mask.shape == y_true.shape
-        )
+        fits = (weights is None or weights.shape == y_true.shape) and (mask is None or mask.shape == y_true.shape)
         return self._drop(batch, mask, []) if fits else None
 
     def _wanted(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -174,11 +165,7 @@ class Reading:
             batch = batch.only(_flags(mask)[batch.origin()])
         if self.ignore_index is not None:
             truth, ignored = batch.y_true, self.ignore_index
-            hits = (
-                truth.map(lambda name: name == ignored, bool)
-                if isinstance(truth, Coded)
-                else truth == ignored
-            )
+            hits = truth.map(lambda name: name == ignored, bool) if isinstance(truth, Coded) else truth == ignored
             batch = batch.only(~_by_row(hits, batch.size))
         if self.nan_policy == "omit" and batch.size:
             columns = (batch.y_true, batch.y_pred, batch.y_score, batch.sample_weight, batch.time)
@@ -202,11 +189,7 @@ _SIMPLE = _Simple()
 
 def column_names(table: Any) -> list[Any] | None:
     """The names in a DataFrame, an Arrow table or a record array; None for anything else."""
-    for owner, attribute in (
-        (table, "column_names"),
-        (table, "columns"),
-        (getattr(table, "dtype", 0), "names"),
-    ):
+    for owner, attribute in ((table, "column_names"), (table, "columns"), (getattr(table, "dtype", 0), "names")):
         if (names := getattr(owner, attribute, None)) is not None:
             return list(names)
     return None

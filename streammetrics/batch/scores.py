@@ -36,9 +36,7 @@ def by_row(reduce: Callable[..., Any], scores: Column, *columns: Array, widen: b
         return np.concatenate([on_device(span) for span in spans(rows, max(1, _DEVICE_BLOCK // classes))])
     if scores.size <= _HOST_BLOCK:
         return on_host(slice(None))
-    return np.concatenate(
-        in_parallel(on_host, spans(rows, max(1, _HOST_BLOCK * (1 if widen else 8) // classes)))
-    )
+    return np.concatenate(in_parallel(on_host, spans(rows, max(1, _HOST_BLOCK * (1 if widen else 8) // classes))))
 
 
 def best_classes(scores: Column) -> Array:
@@ -123,9 +121,7 @@ def _log_probability(logits: Array, codes: Array) -> Array:
     result, length = np.empty(rows), max(1, 2048 // classes)
     shifted = np.empty((length, classes))
     flat = shifted.reshape(-1)
-    for start in range(
-        0, rows, length
-    ):  # several short rows at a time, so that their powers vectorise together
+    for start in range(0, rows, length):  # several short rows at a time, so that their powers vectorise together
         block, count = logits[start : start + length], min(length, rows - start)
         for i in range(count):
             top = np.int64(-(2**63))

@@ -20,14 +20,10 @@ def catalogue() -> dict[str, Any]:
     exported = (getattr(streammetrics, name) for name in streammetrics.__all__)
     classes = [cls for cls in exported if isinstance(cls, type) and issubclass(cls, Metric)]
     bases = ("Metric", "MeanLoss", "RegressionLoss", "ScoreLoss")
-    return {
-        cls.name: cls for cls in classes if not (issubclass(cls, Composite) or cls.__name__.endswith(bases))
-    }
+    return {cls.name: cls for cls in classes if not (issubclass(cls, Composite) or cls.__name__.endswith(bases))}
 
 
-def collection(
-    task: str, specs: list[str], predictions: bool, scores: bool, **settings: Any
-) -> MetricCollection:
+def collection(task: str, specs: list[str], predictions: bool, scores: bool, **settings: Any) -> MetricCollection:
     """The task's usual metrics, or those in `specs`, each given the settings that it takes."""
     settings = {name: value for name, value in settings.items() if value is not None and value is not False}
     if task == "regression":
@@ -66,9 +62,7 @@ def _parsed(spec: str) -> tuple[str, Any, dict[str, Any]]:
     """`name`, or `name(setting=value, ...)`."""
     classes = catalogue()
     head, bracket, rest = spec.strip().partition("(")
-    cls = {name.replace("_", ""): cls for name, cls in classes.items()}.get(
-        re.sub(r"[-_\s]", "", head.lower())
-    )
+    cls = {name.replace("_", ""): cls for name, cls in classes.items()}.get(re.sub(r"[-_\s]", "", head.lower()))
     if cls is None:
         close = difflib.get_close_matches(head.lower(), classes, 3, 0.5)
         raise ValueError(

@@ -40,9 +40,7 @@ Require = Annotated[
     list[str] | None, _option("--require", "TEST", "Exit 1 unless the overall result passes: 'roc_auc>=0.8'.")
 ]
 Report = Annotated[str | None, _option("--report", "FILE.html", "Write a self-contained page with plots.")]
-Save = Annotated[
-    str | None, _option("--save", "FILE", "Save the state, for merge, show or streammetrics.load.")
-]
+Save = Annotated[str | None, _option("--save", "FILE", "Save the state, for merge, show or streammetrics.load.")]
 
 _EXAMPLES = """\b
 Examples:
@@ -58,54 +56,35 @@ Examples:
 def evaluate(
     inputs: Annotated[
         list[str],
-        typer.Argument(
-            metavar="FILE|DIR|-...", help="CSV, JSON Lines or Parquet; text may be in gzip or zstd."
-        ),
+        typer.Argument(metavar="FILE|DIR|-...", help="CSV, JSON Lines or Parquet; text may be in gzip or zstd."),
     ],
     task: Annotated[
-        Literal["regression", "binary", "multiclass", "multilabel"],
-        typer.Option(help="Sets the usual metrics."),
+        Literal["regression", "binary", "multiclass", "multilabel"], typer.Option(help="Sets the usual metrics.")
     ],
     true: Annotated[str, _option("--true", "COL", "The true values. Dots reach nested fields.")],
     pred: Annotated[str | None, _option("--pred", "COL", "The predicted values or labels.")] = None,
     score: Annotated[
-        list[str] | None,
-        _option("--score", "COL", "The scores. For multiclass, one a class, or one column of lists."),
+        list[str] | None, _option("--score", "COL", "The scores. For multiclass, one a class, or one column of lists.")
     ] = None,
     weight: Annotated[str | None, _option("--weight", "COL", "The sample weights.")] = None,
     metric: Annotated[
-        list[str] | None,
-        _option("--metric", "NAME", "Instead of the usual ones: roc_auc, 'fbeta_score(beta=2)'."),
+        list[str] | None, _option("--metric", "NAME", "Instead of the usual ones: roc_auc, 'fbeta_score(beta=2)'.")
     ] = None,
     threshold: Annotated[
         float | None, _option("--threshold", "T", "A score from T up is positive. Default 0.5.")
     ] = None,
-    pos_label: Annotated[
-        str | None, _option("--pos-label", "L", "The positive label. Default 1 or true.")
-    ] = None,
-    labels: Annotated[
-        str | None, _option("--labels", "A,B,...", "The classes, in the order of the scores.")
-    ] = None,
-    text_labels: Annotated[
-        bool, _option("--text-labels", None, "Read labels as text, even 1 and 2.")
-    ] = False,
+    pos_label: Annotated[str | None, _option("--pos-label", "L", "The positive label. Default 1 or true.")] = None,
+    labels: Annotated[str | None, _option("--labels", "A,B,...", "The classes, in the order of the scores.")] = None,
+    text_labels: Annotated[bool, _option("--text-labels", None, "Read labels as text, even 1 and 2.")] = False,
     from_logits: Annotated[bool, _option("--from-logits", None, "The scores are logits.")] = False,
-    capacity: Annotated[
-        int | None, _option("--capacity", "N", "Distinct values that a sketch holds exactly.")
-    ] = None,
+    capacity: Annotated[int | None, _option("--capacity", "N", "Distinct values that a sketch holds exactly.")] = None,
     by: Annotated[list[str] | None, _option("--by", "COL", "Report each value of this column.")] = None,
-    max_groups: Annotated[
-        int, _option("--max-groups", "N", "Refuse more groups than this. Default 100000.")
-    ] = 100_000,
+    max_groups: Annotated[int, _option("--max-groups", "N", "Refuse more groups than this. Default 100000.")] = 100_000,
     time: Annotated[str | None, _option("--time", "COL", "The times, for --window.")] = None,
-    window: Annotated[
-        str | None, _option("--window", "SIZE", "Report each window: 1h, or 1000 for steps.")
-    ] = None,
+    window: Annotated[str | None, _option("--window", "SIZE", "Report each window: 1h, or 1000 for steps.")] = None,
     step: Annotated[str | None, _option("--step", "SIZE", "Start a sliding window this often.")] = None,
     keep: Annotated[int | None, _option("--keep", "N", "Retain only the newest N windows.")] = None,
-    time_unit: Annotated[
-        Literal["s", "ms", "us", "ns"] | None, typer.Option(help="What numeric times count.")
-    ] = None,
+    time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, typer.Option(help="What numeric times count.")] = None,
     time_format: Annotated[
         str | None, _option("--time-format", "F", "For other than ISO times: '%d/%m/%Y %H:%M'.")
     ] = None,
@@ -126,12 +105,8 @@ def evaluate(
     checkpoint: Annotated[
         str | None, _option("--checkpoint", "FILE", "Resume from this file, and keep it current.")
     ] = None,
-    accept_gap: Annotated[
-        bool, _option("--accept-gap", None, "Resume even though part of the log is lost.")
-    ] = False,
-    scheduler: Annotated[
-        str | None, _option("--scheduler", "ADDRESS", "Send the files to this Dask cluster.")
-    ] = None,
+    accept_gap: Annotated[bool, _option("--accept-gap", None, "Resume even though part of the log is lost.")] = False,
+    scheduler: Annotated[str | None, _option("--scheduler", "ADDRESS", "Send the files to this Dask cluster.")] = None,
     save: Save = None,
     json: Json = False,
     csv: Csv = False,
@@ -204,10 +179,7 @@ def merge(
     require: Require = None,
 ) -> None:
     """Merge saved states, refusing to count an input twice."""
-    output, outcome = (
-        Output(json, csv, intervals, report),
-        merged((path, Outcome.load(path)) for path in states),
-    )
+    output, outcome = (Output(json, csv, intervals, report), merged((path, Outcome.load(path)) for path in states))
     _writable([save], [])  # a running total may replace one of its parts
     _writable([report], [*states, *filter(None, [save])])
     required = requirements(require or [], overall(outcome.metric.empty()))

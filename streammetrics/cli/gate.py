@@ -26,14 +26,10 @@ def requirements(texts: list[str], total: Metric) -> list[Requirement]:
     names, found = [name for name, _ in members(total.empty())], []
     for text in texts:
         if not (form := _FORM.fullmatch(text)):
-            raise ValueError(
-                f"cannot read --require {text!r}; write it like 'roc_auc>=0.8', with >=, >, <= or <"
-            )
+            raise ValueError(f"cannot read --require {text!r}; write it like 'roc_auc>=0.8', with >=, >, <= or <")
         name = form["name"].replace(" ", "")
         if name not in names and name.rpartition(".")[0] not in names:
-            raise ValueError(
-                f"--require names {name!r}, but the metrics are {', '.join(names)}; see --metric"
-            )
+            raise ValueError(f"--require names {name!r}, but the metrics are {', '.join(names)}; see --metric")
         found.append(Requirement(text, name, form["label"], form["sign"], float(form["limit"])))
     return found
 
@@ -44,9 +40,7 @@ def failures(required: list[Requirement], total: Metric) -> list[str]:
     for text, name, label, sign, limit in required:
         subjects = [r for r in records if r["metric"] == name and label in (None, str(r["label"]))]
         if not total.count or not subjects:
-            failed.append(
-                f"{text} failed: " + ("there is no such value" if total.count else "no rows were counted")
-            )
+            failed.append(f"{text} failed: " + ("there is no such value" if total.count else "no rows were counted"))
             continue
         for record in subjects:
             worst = record["low" if ">" in sign else "high"]

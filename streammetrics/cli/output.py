@@ -74,9 +74,7 @@ class Output:
         if self.as_json and self.as_csv:
             raise ValueError("give --json or --csv, not both")
         if self.report:
-            importlib.import_module(
-                "..report.canvas", __package__
-            )  # a missing extra should not wait for the end
+            importlib.import_module("..report.canvas", __package__)  # a missing extra should not wait for the end
 
     @property
     def confidence(self) -> float | None:
@@ -94,9 +92,7 @@ class Output:
         if outcome.skipped:
             complain(describe_skipped(outcome.skipped))
         if isinstance(metric, Windowed) and metric.dropped:
-            complain(
-                f"{metric.dropped:,} rows were in windows older than keep= allows, and are not in the result"
-            )
+            complain(f"{metric.dropped:,} rows were in windows older than keep= allows, and are not in the result")
         if not total.count:
             complain("no rows were counted")
         for failure in (failed := failures(required, total)):
@@ -123,15 +119,9 @@ class Output:
             return changed
         windows = list(metric.changes(self._seen))
         if self.as_json or self.as_csv:
-            self._records(
-                r for start, inner in windows for r in export.keyed_records(inner, self.confidence, start)
-            )
+            self._records(r for start, inner in windows for r in export.keyed_records(inner, self.confidence, start))
         elif windows:
-            cells = (
-                cell
-                for start, inner in windows[-tables.MOST_ROWS :]
-                for cell in tables.cells(inner, (start,))
-            )
+            cells = (cell for start, inner in windows[-tables.MOST_ROWS :] for cell in tables.cells(inner, (start,)))
             self._tables([tables.keyed_table(metric, self.confidence, cells)])
         return bool(windows)
 

@@ -79,8 +79,6 @@ def _progress(run: Run, hidden: bool) -> Iterator[Callable[[], None]]:
                 with pace:
                     rows = sum(cursor.rows for cursor in run.cursors)
                     rate = (rows - before) / max(1e-3, time.monotonic() - start)
-                    bar.update(
-                        task, completed=run.done_bytes, description=f"{rows:,} rows, {rate:,.0f} rows/s"
-                    )
+                    bar.update(task, completed=run.done_bytes, description=f"{rows:,} rows, {rate:,.0f} rows/s")
 
         yield advance

@@ -85,9 +85,7 @@ class MetricCollection(Composite):
         members = self._adopt(given)
         if filled := [member for member in given if member.count]:
             raise ValueError(f"{filled[0]!r} already has rows, which would be lost; pass its empty()")
-        names = (
-            list(self.metrics) if isinstance(self.metrics, Mapping) else [member.name for member in members]
-        )
+        names = list(self.metrics) if isinstance(self.metrics, Mapping) else [member.name for member in members]
         if len(set(names)) < len(names) or not all(isinstance(name, str) for name in names):
             raise ValueError(f"each metric needs a name of its own, not {names}; pass a dict")
         self.metrics = self._named = dict(zip(names, members, strict=True))

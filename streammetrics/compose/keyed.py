@@ -80,9 +80,7 @@ class KeyedMetric(Composite):
         super()._check()
         [self.metric] = self._adopt([self.metric])
         if self._column in self.metric._reading.needs:
-            raise ValueError(
-                f"{type(self).__name__} cannot hold another: there is one {self._column}= argument"
-            )
+            raise ValueError(f"{type(self).__name__} cannot hold another: there is one {self._column}= argument")
 
     def _members(self) -> Iterable[Metric]:
         return [self.metric]

@@ -90,6 +90,4 @@ def multiclass_metrics(
     >>> multiclass_metrics().update([0, 1, 2, 2], [0, 1, 2, 0]).compute()["accuracy"]
     0.75
     """
-    return _collection(
-        MULTICLASS, nan_policy, ignore_index, average=average, labels=labels, class_axis=class_axis
-    )
+    return _collection(MULTICLASS, nan_policy, ignore_index, average=average, labels=labels, class_axis=class_axis)

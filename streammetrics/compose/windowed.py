@@ -52,9 +52,7 @@ class Panes(Keyed):
             self.template.check_room(batch, self.children.values(), self._groups)
         keys = panes(batch, self.length, self.is_duration, self.unit)
         if len(self.children) + sum(key not in self.children for key in keys.names) > MOST_PANES:
-            raise DataError(
-                f"the times fall in more than {MOST_PANES:,} windows; choose a longer size, or keep="
-            )
+            raise DataError(f"the times fall in more than {MOST_PANES:,} windows; choose a longer size, or keep=")
         return keys
 
     def starts_over(self, pane: int) -> range:
@@ -175,12 +173,7 @@ class Windowed(KeyedMetric):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return super().settings | {
-            "size": self.size,
-            "step": self._step,
-            "keep": self.keep,
-            "unit": self.unit,
-        }
+        return super().settings | {"size": self.size, "step": self._step, "keep": self.keep, "unit": self.unit}
 
     def _needs(self) -> frozenset[str]:
         return super()._needs() | ({"numeric time"} if self.unit or not isinstance(self.size, str) else set())
@@ -236,12 +229,8 @@ def _length(value: Any, name: str) -> tuple[Fraction, str | float]:
     length = Fraction(0)
     if isinstance(value, timedelta):
         length += value // MICROSECOND
-    elif isinstance(value, str) and re.fullmatch(
-        f"({_TERM})+", value := value.replace("H", "h").replace("D", "d")
-    ):
-        length += sum(
-            Fraction(number) * _SPANS[unit.removesuffix("in")] for number, unit in re.findall(_TERM, value)
-        )
+    elif isinstance(value, str) and re.fullmatch(f"({_TERM})+", value := value.replace("H", "h").replace("D", "d")):
+        length += sum(Fraction(number) * _SPANS[unit.removesuffix("in")] for number, unit in re.findall(_TERM, value))
     if not 0 < length < 3 * 10**16 or length.denominator > 1:
         raise ValueError(
             f"{name} must be a positive number, or a duration such as '30s', '5m', '1h' or '7d', not {value!r}"

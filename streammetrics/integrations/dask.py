@@ -64,10 +64,7 @@ def evaluate_files(
     run.files.refresh(False, lambda cursor: False)
     if not run.cursors:
         raise DataError(f"there are no files to read in {', '.join(inputs)}")
-    tasks = [
-        delayed(_of_file)(metric, cursor.path, vars(columns), vars(options), remember)
-        for cursor in run.cursors
-    ]
+    tasks = [delayed(_of_file)(metric, cursor.path, vars(columns), vars(options), remember) for cursor in run.cursors]
     with Client(address, timeout=10, set_as_default=False) as client:  # type: ignore[no-untyped-call]
         outcome, seen, existing = client.compute(_tree(tasks, _combined)).result()
     run.tally.seen, run.tally.existing = seen, existing
@@ -75,17 +72,9 @@ def evaluate_files(
     return outcome
 
 
-def _of_file(
-    metric: Metric, path: str, names: dict[str, Any], options: dict[str, Any], remember: bool
-) -> Any:
+def _of_file(metric: Metric, path: str, names: dict[str, Any], options: dict[str, Any], remember: bool) -> Any:
     run = Run(
-        metric.empty(),
-        [path],
-        Columns(**names),
-        Options(**options),
-        notify=print,
-        remember=remember,
-        whole=False,
+        metric.empty(), [path], Columns(**names), Options(**options), notify=print, remember=remember, whole=False
     )
     for _ in run.steps():
         pass

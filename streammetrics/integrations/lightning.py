@@ -45,9 +45,7 @@ class EpochMetrics(Callback):
         elif self._step:
             self.metric.update(y_true, y_pred, **columns)
 
-    def _begin(
-        self, stage: str, trainer: Trainer, loaders: Any, batch_index: int, loader_index: int = 0
-    ) -> None:
+    def _begin(self, stage: str, trainer: Trainer, loaders: Any, batch_index: int, loader_index: int = 0) -> None:
         if stage == self.stage:
             loaders = list(loaders.values()) if isinstance(loaders, dict) else loaders
             loader = loaders[loader_index] if isinstance(loaders, list | tuple) else loaders
@@ -113,9 +111,7 @@ def _padded(loader: Any, batch_index: int) -> tuple[int, int] | None:
         return None
     size = 1 if batches is None else getattr(batches, "batch_size", None) or len(list(batches)[-1])
     left = len(sampler) - batch_index * size if batches is None or hasattr(batches, "batch_size") else size
-    return (
-        (left - repeats, left) if left <= size else None
-    )  # more are left if the loader drops its last batch
+    return (left - repeats, left) if left <= size else None  # more are left if the loader drops its last batch
 
 
 def _first(value: Any, real: int, size: int) -> Any:

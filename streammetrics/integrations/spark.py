@@ -57,9 +57,7 @@ def evaluate(
         return merge([total, empty.empty().load_state_dict({"streammetrics": bytes(row.state)})])
 
     states = frame.mapInArrow(of_partition, "state binary").rdd
-    return merge(
-        [metric, states.treeAggregate(empty, added, lambda one, other: merge([one, other]), depth=3)]
-    )
+    return merge([metric, states.treeAggregate(empty, added, lambda one, other: merge([one, other]), depth=3)])
 
 
 def _joined(batches: Iterator[Any]) -> Iterator[Any]:

@@ -39,9 +39,7 @@ def synced(metric: M, group: Any = None) -> M:
     own = bytearray(metric.to_bytes())
     sizes = [int(size) for size in gathered(torch.tensor([len(own)]))]
     states = gathered(torch.frombuffer(own.ljust(max(sizes)), dtype=torch.uint8))
-    shards = (
-        from_bytes(state[:size].cpu().numpy().tobytes()) for state, size in zip(states, sizes, strict=True)
-    )
+    shards = (from_bytes(state[:size].cpu().numpy().tobytes()) for state, size in zip(states, sizes, strict=True))
     return cast(M, merge(shards))
 
 

@@ -26,9 +26,7 @@ def compute_metrics(metric: Metric, *, shift: bool = False) -> Callable[..., dic
         )
         columns.setdefault("y_true", prediction.label_ids)
         if shift:
-            columns = {
-                name: c[:, :-1] if name in ("y_pred", "y_score") else c[:, 1:] for name, c in columns.items()
-            }
+            columns = {name: c[:, :-1] if name in ("y_pred", "y_score") else c[:, 1:] for name, c in columns.items()}
         finished = True
         try:
             running.update(columns)

@@ -28,9 +28,7 @@ _TEXT = pa.dictionary(pa.int32(), pa.string())
 class Delimited:
     """Cuts a stream into whole records and parses them. `header` is the header line and its separator."""
 
-    def __init__(
-        self, roles: dict[str, Role], optional: Collection[str], header: Any, at_start: bool
-    ) -> None:
+    def __init__(self, roles: dict[str, Role], optional: Collection[str], header: Any, at_start: bool) -> None:
         self.roles, self.required = roles, [name for name in roles if name not in optional]
         self.header, self.searching = header, at_start or not header
         self.decimal: str | None = None
@@ -52,13 +50,8 @@ class Delimited:
     def _find_header(self, data: bytes, final: bool) -> int | None:
         """The end of the first line that splits into the named columns; 0 to wait; None to keep the last header."""
         found = itertools.islice(re.finditer(rb"[^\r\n]*(\r{0,2}\n|\r|\Z)", data), HEADER_LINES)
-        ends = [
-            line.end() for line in found if line[0] and (final or line.end() < len(data) or b"\n" in line[1])
-        ]
-        lines = [
-            data[a:b].decode(errors="replace").lstrip("\ufeff")
-            for a, b in zip([0, *ends], ends, strict=False)
-        ]
+        ends = [line.end() for line in found if line[0] and (final or line.end() < len(data) or b"\n" in line[1])]
+        lines = [data[a:b].decode(errors="replace").lstrip("\ufeff") for a, b in zip([0, *ends], ends, strict=False)]
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             raise DataError("this is a spreadsheet or a zip archive; save it as CSV, or unpack it")
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
@@ -86,18 +79,14 @@ class Delimited:
             return len(data) if final else 0
         if "\ufffd" in "".join(closest[2]):
             raise DataError(NOT_UTF8)
-        raise no_such_column(
-            next(name for name in self.required if find(name, set(closest[2])) is None), closest[2]
-        )
+        raise no_such_column(next(name for name in self.required if find(name, set(closest[2])) is None), closest[2])
 
     def _places(self) -> tuple[int, dict[str, int]]:
         """The number of fields, and where the named ones stand."""
         line, separator = self.header
         fields = next(csv.reader(line.splitlines(True), delimiter=separator, skipinitialspace=True))
         matches = {name: find(name, fields) for name in self.roles}
-        return len(fields), {
-            name: fields.index(match) for name, match in matches.items() if match is not None
-        }
+        return len(fields), {name: fields.index(match) for name, match in matches.items() if match is not None}
 
     def _tidy(self, data: bytes, final: bool) -> tuple[Any, ...]:
         line, separator = self.header
@@ -105,15 +94,10 @@ class Delimited:
         named = len(next(csv.reader(line.rstrip(f"\r\n {separator}").splitlines(True), delimiter=separator)))
         raw = np.frombuffer(data, np.uint8)
         most = np.count_nonzero(raw <= _CR) + 1
-        out, records = (
-            np.empty(len(raw) + most * (width - named + 1), np.uint8),
-            np.empty((most, 2), np.int64),
-        )
+        out, records = (np.empty(len(raw) + most * (width - named + 1), np.uint8), np.empty((most, 2), np.int64))
         header = np.frombuffer(line.rstrip("\r\n").encode(), np.uint8)
         least = max(named, *(place + 1 for place in places.values()))
-        used, size, count = _records(
-            raw, ord(separator), ord(self.newline), header, least, width, final, out, records
-        )
+        used, size, count = _records(raw, ord(separator), ord(self.newline), header, least, width, final, out, records)
         return used, out[:size], records[:count]
 
     def _parse(self, data: bytes, used: int) -> Sheet:
@@ -124,7 +108,7 @@ class Delimited:
 
         if data.find(self.header[0].strip().encode(), 0, used) < 0:
             try:
-                sheet = self._read(memoryview(data)[:used])
+                sheet = self._read(memoryview(data)[:used], quoted=False)
             except pa.ArrowInvalid:
                 pass
             else:
@@ -135,30 +119,26 @@ class Delimited:
 
     def _parse_tidied(self, data: Array, records: Array) -> Sheet:
         try:
-            sheet = self._read(data) if len(data) else Sheet(0, {})
+            sheet = self._read(data, quoted=True) if len(data) else Sheet(0, {})
         except pa.ArrowInvalid as error:
             raise DataError(NOT_UTF8 if "UTF8" in str(error) else f"the text is not CSV: {error}") from None
         width, good = self._places()[0], records[:, 1] == 0
         sheet.lines = lambda: records[good, 0].tolist()
         for line, fields in records[~good].tolist():
             wrong = f"has {fields} field{'s' * (fields > 1)}, where the header has {width}"
-            sheet.broken.append(
-                (line, "opens a quote that is never closed" if fields == _UNCLOSED else wrong)
-            )
+            sheet.broken.append((line, "opens a quote that is never closed" if fields == _UNCLOSED else wrong))
         return sheet
 
-    def _read(self, data: Any) -> Sheet:
+    def _read(self, data: Any, quoted: bool) -> Sheet:
         (width, places), separator, decimal = self._places(), self.header[1], self.decimal
 
-        def read(numbers: Any) -> Any:
+        def read(numbers: Any, block: int) -> Any:
             kinds = {"number": numbers, "time": pa.string()}
             types = {str(place): kinds.get(self.roles[name], _TEXT) for name, place in places.items()}
             return arrow_csv.read_csv(
                 pa.BufferReader(pa.py_buffer(data)),
-                arrow_csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 1, column_names=[*map(str, range(width))]
-                ),
-                arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+                arrow_csv.ReadOptions(use_threads=False, block_size=block, column_names=[*map(str, range(width))]),
+                arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
                 arrow_csv.ConvertOptions(
                     column_types=types,
                     include_columns=list(types),
@@ -167,14 +147,13 @@ class Delimited:
                 ),
             )
 
+        whole = len(data) + 1
         try:  # with semicolons, 1.234 may be a thousand, until some value shows the decimal mark
-            table = read(pa.float64() if decimal or separator != ";" else pa.string())
-        except pa.ArrowInvalid:
-            table = read(pa.string())
+            table = read(pa.float64() if decimal or separator != ";" else pa.string(), whole if quoted else 1 << 20)
+        except pa.ArrowInvalid:  # a cell that is no plain number, or a line longer than Arrow's block
+            table = read(pa.string(), whole)
         return Sheet(
-            len(table),
-            {name: table[str(place)] for name, place in places.items()},
-            semicolons=separator == ";",
+            len(table), {name: table[str(place)] for name, place in places.items()}, semicolons=separator == ";"
         )
 
 
@@ -212,18 +191,14 @@ def _records(
             elif data[at] == _QUOTE and fresh:
                 opened, inside = at, 0
                 at += 1
-                while at < len(data) and (
-                    data[at] != _QUOTE or (at + 1 < len(data) and data[at + 1] == _QUOTE)
-                ):
+                while at < len(data) and (data[at] != _QUOTE or (at + 1 < len(data) and data[at + 1] == _QUOTE)):
                     inside += data[at] == newline
                     at += 1 + (data[at] == _QUOTE)
                 if at + 1 >= len(data) and not final and at - start <= LONGEST_LINE:
                     return start, size, count
                 # A quote that spans lines and then closes in mid-field has met some other field's opening one.
                 after = data[at + 1] if at + 1 < len(data) else _LF
-                unclosed = at >= len(data) or (
-                    inside > 0 and after != separator and after != _LF and after != _CR
-                )
+                unclosed = at >= len(data) or (inside > 0 and after != separator and after != _LF and after != _CR)
                 if unclosed:
                     at = opened
                     while at < len(data) and data[at] != newline:

@@ -33,9 +33,9 @@ def evaluate(
 ) -> M:
     """A copy of `metric` that has also counted every row of `source`, in bounded memory.
 
-    `source` is a file or directory, a list of them, a DataFrame, or an iterable of DataFrames, Arrow batches
-    or dicts. The next six arguments name its columns, and the rest act like the command line's options of the
-    same names. Skipped rows are reported in a warning.
+    `source` is a file or directory, a list of them, a DataFrame, or an iterable of DataFrames, Arrow batches,
+    dicts or `(y_true, y_pred)` pairs. The next six arguments name its columns, and the rest act like the
+    command line's options of the same names. Skipped rows are reported in a warning.
 
     >>> from streammetrics import ROCAUC
     >>> evaluate(ROCAUC(), {"label": [0, 1], "p": [0.3, 0.6]}, y_true="label", y_score="p").compute()
@@ -51,9 +51,7 @@ def evaluate(
     parts = iter([source] if single else source)
     first = next(parts, None)
     if isinstance(first, str | os.PathLike):
-        run = Run(
-            filled, [os.fspath(path) for path in (first, *parts)], columns, options, notify=warnings.warn
-        )
+        run = Run(filled, [os.fspath(path) for path in (first, *parts)], columns, options, notify=warnings.warn)
         for _ in run.steps():
             pass
         tally = run.tally
@@ -66,8 +64,6 @@ def evaluate(
 
 
 def describe_skipped(skipped: Mapping[str, int]) -> str:
-    reasons = "; ".join(
-        f"{count:,}: {reason}" for reason, count in sorted(skipped.items(), key=lambda item: -item[1])
-    )
+    reasons = "; ".join(f"{count:,}: {reason}" for reason, count in sorted(skipped.items(), key=lambda item: -item[1]))
     total = sum(skipped.values())
     return f"skipped {total:,} row{'s' * (total != 1)} ({reasons})"

@@ -20,10 +20,8 @@ from .streams import Decoded, Pipe
 from .tally import Tally, located
 
 _EXTENSIONS = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
-BLOCK_BYTES = (
-    3 << 20,
-    10 << 20,
-)  # a block costs a little for each group in it, so grouped runs take the larger
+# A block costs a little for each group in it, so grouped runs take the larger size.
+BLOCK_BYTES = 3 << 20, 9 << 20
 Block = tuple[memoryview, Parse | None]
 
 
@@ -69,8 +67,7 @@ class Feed:
             return
         if self.stream is None:
             if status and not (
-                self.inode == cursor.inode
-                and (not cursor.offset or cursor.is_start_of(self.file, options.encoding))
+                self.inode == cursor.inode and (not cursor.offset or cursor.is_start_of(self.file, options.encoding))
             ):
                 raise Truncated
             if status:
@@ -142,9 +139,7 @@ class Feed:
 
     def _reader(self, head: bytes) -> Delimited | JsonLines:
         cursor, roles = self.cursor, self.tally.roles
-        cursor.format = cursor.format or (
-            "jsonl" if head[:1] == b"{" or head in (b"[{", b"[\n", b"[\r") else "csv"
-        )
+        cursor.format = cursor.format or ("jsonl" if head[:1] == b"{" or head in (b"[{", b"[\n", b"[\r") else "csv")
         cursor.decimal = self.tally.options.decimal or (cursor.decimal if cursor.format == "csv" else ".")
         reader = (
             Delimited(roles, self.optional, cursor.header, not cursor.offset)

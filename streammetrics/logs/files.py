@@ -49,10 +49,7 @@ def identity(status: os.stat_result) -> int:
 def partition(path: str) -> dict[str, str | None]:
     """The Hive columns in a path: `country=de/day=1/part.csv`."""
     pairs = (part.split("=", 1) for part in Path(path).parent.parts if "=" in part)
-    return {
-        unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-        for key, value in pairs
-    }
+    return {unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
 
 
 class Files:
@@ -133,17 +130,13 @@ class Files:
         nearby = self._beside(cursor.path) | listing
         if by_inode:
             paths = [
-                path
-                for path, status in nearby.items()
-                if identity(status) == cursor.inode and path != cursor.path
+                path for path, status in nearby.items() if identity(status) == cursor.inode and path != cursor.path
             ]
         else:
             newer = [path for path, status in nearby.items() if status.st_mtime_ns >= cursor.modified]
             replaced = cursor.path in nearby and identity(nearby[cursor.path]) != cursor.inode
             copies = [
-                path
-                for path in newer
-                if path != cursor.path and (cursor.rows or _rotation_of(cursor.origin, path))
+                path for path in newer if path != cursor.path and (cursor.rows or _rotation_of(cursor.origin, path))
             ]
             paths = [cursor.path, *copies] if replaced and cursor.rows else copies
         for path in paths:
@@ -177,9 +170,7 @@ class Files:
                 # Those named like this one but for the numbers that rotation added: log.1 and log.2.gz.
                 stem = os.path.commonprefix([cursor.origin, cursor.path])  # noqa: RUF071
                 added = re.sub(r"\d+", r"\\d+", re.escape(_unpacked(cursor.path)[len(stem) :]))
-                paths = [
-                    p for p in self._newer(cursor) if re.fullmatch(re.escape(stem) + added, _unpacked(p))
-                ]
+                paths = [p for p in self._newer(cursor) if re.fullmatch(re.escape(stem) + added, _unpacked(p))]
             elif not cursor.rows and cursor.size >= 0 and cursor.path in self.inputs:
                 # With no row to know it by, a file that was copied and truncated looks untouched.
                 paths = [
@@ -193,11 +184,7 @@ class Files:
         return missed
 
     def _newer(self, cursor: Cursor) -> list[str]:
-        return [
-            path
-            for path, status in self._beside(cursor.path).items()
-            if status.st_mtime_ns >= cursor.modified
-        ]
+        return [path for path, status in self._beside(cursor.path).items() if status.st_mtime_ns >= cursor.modified]
 
     def _is_a_log(self, path: str) -> bool:
         """False for a saved state, and for the copy that a rotation still under way is making."""

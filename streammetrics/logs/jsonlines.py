@@ -163,6 +163,4 @@ def _place(schema: dict[str, Any], path: Path, kind: Any) -> None:
 
 
 def _struct(schema: dict[str, Any]) -> Any:
-    return pa.struct(
-        [(key, _struct(kind) if isinstance(kind, dict) else kind) for key, kind in schema.items()]
-    )
+    return pa.struct([(key, _struct(kind) if isinstance(kind, dict) else kind) for key, kind in schema.items()])

@@ -39,12 +39,7 @@ class Outcome:
             metric = from_tree(tree)
             # A state saved from Python knows no inputs, so it stands for them itself.
             own = Cursor(
-                path,
-                path,
-                format="state",
-                offset=len(data),
-                rows=metric.count,
-                checksum=zlib.crc32(data[:-4]),
+                path, path, format="state", offset=len(data), rows=metric.count, checksum=zlib.crc32(data[:-4])
             )
             outcome = cls(metric, **tree.get("log", {"inputs": [vars(own)]}))
             outcome.inputs = [vars(Cursor(**entry)) for entry in outcome.inputs]

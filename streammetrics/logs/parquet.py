@@ -24,9 +24,7 @@ def sheets(
         raise no_such_column(name, fields)
     columns = list(dict.fromkeys(".".join(path) for path in paths.values()))
     keys = [path[0] for name, path in paths.items() if roles[name] in ("key", "label") and len(path) == 1]
-    parquet = pq.ParquetFile(
-        file, metadata=metadata, read_dictionary=keys, pre_buffer=False, buffer_size=1 << 20
-    )
+    parquet = pq.ParquetFile(file, metadata=metadata, read_dictionary=keys, pre_buffer=False, buffer_size=1 << 20)
     groups = list(range(metadata.num_row_groups))
     while groups and skip >= metadata.row_group(groups[0]).num_rows:
         skip -= metadata.row_group(groups.pop(0)).num_rows
@@ -34,9 +32,7 @@ def sheets(
         return
     first = metadata.row_group(groups[0])
     chunks = [first.column(j) for j in range(first.num_columns)]
-    values = sum(
-        c.num_values for c in chunks if any(f"{c.path_in_schema}.".startswith(f"{name}.") for name in columns)
-    )
+    values = sum(c.num_values for c in chunks if any(f"{c.path_in_schema}.".startswith(f"{name}.") for name in columns))
     rows = max(1, min(rows, _BLOCK_VALUES * first.num_rows // max(1, values)))  # a row may hold a long list
     waiting: list[Any] = []
     batches = parquet.iter_batches(rows, groups, columns, use_threads=False)
@@ -46,10 +42,7 @@ def sheets(
             skip = max(0, skip - len(batch))
         if (size := sum(map(len, waiting))) and (batch is None or size + len(batch) > rows):
             table, waiting = pa.Table.from_batches(waiting), []
-            yield (
-                Sheet(size, {name: _at(table, path) for name, path in paths.items()}),
-                size / metadata.num_rows,
-            )
+            yield (Sheet(size, {name: _at(table, path) for name, path in paths.items()}), size / metadata.num_rows)
 
 
 def _fields(fields: Any, path: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:

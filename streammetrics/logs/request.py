@@ -29,11 +29,7 @@ class Columns:
 
     @property
     def arguments(self) -> dict[str, list[str]]:
-        return {
-            key: [names] if isinstance(names, str) else list(names)
-            for key, names in vars(self).items()
-            if names
-        }
+        return {key: [names] if isinstance(names, str) else list(names) for key, names in vars(self).items() if names}
 
     @property
     def names(self) -> list[str]:
@@ -52,12 +48,12 @@ class Columns:
         for name in self.names:
             if name not in existing and name.partition(".")[0] not in existing:
                 raise no_such_column(name, existing)
-        return list(
-            dict.fromkeys(name if name in existing else name.partition(".")[0] for name in self.names)
-        )
+        return list(dict.fromkeys(name if name in existing else name.partition(".")[0] for name in self.names))
 
     def select(self, table: Any) -> dict[str, Any]:
-        """The arguments of `update`, from a DataFrame, an Arrow batch or a dict."""
+        """The arguments of `update`, from a DataFrame, an Arrow batch, a dict or a `(y_true, y_pred)` pair."""
+        if isinstance(table, tuple | list) and len(table) == 2:
+            table = {"y_true": table[0], "y_pred": table[1], "y_score": table[1]}
         return {
             argument: joined(argument, [_lookup(table, name) for name in names])
             for argument, names in self.arguments.items()
@@ -97,9 +93,7 @@ def joined(argument: str, parts: list[Any]) -> Any:
 def _lookup(table: Any, name: str) -> Any:
     names = list(table) if isinstance(table, dict) else column_names(table)
     if names is None:
-        raise TypeError(
-            f"expected a path, a DataFrame, an Arrow batch or a dict, not a {type(table).__name__}"
-        )
+        raise TypeError(f"expected a path, a DataFrame, an Arrow batch or a dict, not a {type(table).__name__}")
     if name in names:
         return table[name]
     [head], path = Columns(name).roots(names), name.split(".")[1:]

@@ -53,12 +53,8 @@ class Run:
         self.pipes = [Cursor(path, path) for path in dict.fromkeys(inputs) if is_pipe(path)]
         paths = [path for path in inputs if not is_pipe(path)]
         if self.pipes and (checkpoint or (follow and paths)):
-            raise ValueError(
-                "a pipe cannot be read again, so it takes no checkpoint=, and is followed only alone"
-            )
-        self.files = Files(
-            paths, [*outputs, *filter(None, [checkpoint])], options.encoding, self.watching, notify
-        )
+            raise ValueError("a pipe cannot be read again, so it takes no checkpoint=, and is followed only alone")
+        self.files = Files(paths, [*outputs, *filter(None, [checkpoint])], options.encoding, self.watching, notify)
         self.arguments = {
             "inputs": list(self.files.inputs),
             **columns.arguments,
@@ -75,9 +71,7 @@ class Run:
         for path in paths:
             if not os.path.exists(path) and os.path.abspath(path) not in rotated:
                 raise FileNotFoundError(2, "No such file or directory", path)
-        self.total_bytes = (
-            None if self.pipes or follow else sum(status.st_size for status in listed(paths).values())
-        )
+        self.total_bytes = None if self.pipes or follow else sum(status.st_size for status in listed(paths).values())
 
     def _resume(self, metric: Metric) -> None:
         assert self.checkpoint
@@ -91,9 +85,7 @@ class Run:
         try:
             metric.merge(saved.metric)
         except MergeError as error:
-            raise DataError(
-                f"{self.checkpoint} was made with other metric settings ({error}); {advice}"
-            ) from None
+            raise DataError(f"{self.checkpoint} was made with other metric settings ({error}); {advice}") from None
         self.tally.skipped.update(saved.skipped)
         self.files.cursors = [Cursor(**entry) for entry in saved.inputs[saved.gone :]]
         self.files.gone = [Cursor(**entry) for entry in saved.inputs[: saved.gone]]
@@ -142,9 +134,7 @@ class Run:
                     yield from self._drain(cursor, pool)
                 except Truncated:
                     if not self.watching:
-                        raise DataError(
-                            f"{cursor.name} was moved or cut short while it was being read"
-                        ) from None
+                        raise DataError(f"{cursor.name} was moved or cut short while it was being read") from None
                     again = True
             if not (self.follow or again):
                 break
@@ -182,9 +172,7 @@ class Run:
                 yield from feed.steps(finished=not self.watching)
             keep = self.follow and len(self._feeds) <= _MOST_OPEN
             if feed.buffer.strip() and (cursor.rotated or not self.follow):
-                self.notify(
-                    f"{cursor.name}:{cursor.lines + 1} has no line end, so it is not counted until it gets one"
-                )
+                self.notify(f"{cursor.name}:{cursor.lines + 1} has no line end, so it is not counted until it gets one")
         except _Unreadable as error:
             if not self.follow:
                 raise

@@ -31,9 +31,7 @@ class Decoded:
     def __init__(self, file: Any, encoding: str | None) -> None:
         self.file = file
         self.magic: bytes = file.peek(4)[:4]
-        self.compression = next(
-            (name for mark, name in _COMPRESSIONS.items() if self.magic.startswith(mark)), None
-        )
+        self.compression = next((name for mark, name in _COMPRESSIONS.items() if self.magic.startswith(mark)), None)
         self._read = file.read if file.seekable() else file.read1  # a pipe gives what it has
         if self.compression:
             self._read = pa.input_stream(_Borrowed(file), compression=self.compression).read

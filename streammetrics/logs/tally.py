@@ -37,13 +37,9 @@ class Tally:
         self.seen: set[str] = set()
         self.existing: dict[str, None] = {}
         needs, leaves = metric._reading.needs, list(metric._leaves())
-        named = [
-            [getattr(leaf, "pos_label", None), *(getattr(leaf, "labels", None) or ())] for leaf in leaves
-        ]
+        named = [[getattr(leaf, "pos_label", None), *(getattr(leaf, "labels", None) or ())] for leaf in leaves]
         self._known = list(dict.fromkeys(label for labels in named for label in labels if label is not None))
-        self._free_labels = "scores" not in needs and not any(
-            getattr(leaf, "_binary", False) for leaf in leaves
-        )
+        self._free_labels = "scores" not in needs and not any(getattr(leaf, "_binary", False) for leaf in leaves)
         self._numeric_time = "numeric time" in needs
         roles: dict[str, Role] = {
             "y_true": "label" if "tokens" in needs else "number",
@@ -118,12 +114,8 @@ class Tally:
             for role in ("number", "label")
         }
         if cursor.decimal is None:
-            cursor.decimal = values.decimal_mark(
-                [sheet.columns[name] for name in by_role["number"]], sheet.semicolons
-            )
-        as_words = bool(by_role["label"]) and self._as_words(
-            [sheet.columns[name] for name in by_role["label"]]
-        )
+            cursor.decimal = values.decimal_mark([sheet.columns[name] for name in by_role["number"]], sheet.semicolons)
+        as_words = bool(by_role["label"]) and self._as_words([sheet.columns[name] for name in by_role["label"]])
         read: dict[Role, Callable[[Any], values.Cells]] = {
             "number": lambda cells: values.numbers(cells, cursor.decimal),
             "label": lambda cells: values.labels(cells, as_words, self._known),
@@ -134,9 +126,7 @@ class Tally:
         for argument, names in self.columns.arguments.items():
             role = self._roles[argument]
             parts = [
-                read["number" if role == "label" and values.holds_lists(sheet.columns[n]) else role](
-                    sheet.columns[n]
-                )
+                read["number" if role == "label" and values.holds_lists(sheet.columns[n]) else role](sheet.columns[n])
                 for n in names
             ]
             arguments[argument] = joined(argument, [part.values for part in parts])
@@ -167,9 +157,7 @@ class Tally:
         if self.options.skip_unlabelled and len(keep):
             keep = ~missing(to_host(column(arguments["y_true"], "y_true"))).reshape(len(keep), -1).all(axis=1)
             for fault in faults:
-                keep[fault.rows] |= (
-                    fault.column in self.columns.arguments["y_true"]
-                )  # unreadable is not absent
+                keep[fault.rows] |= fault.column in self.columns.arguments["y_true"]  # unreadable is not absent
             skipped[UNLABELLED] = int((~keep).sum())
         metric, first = self.metric, None
         while found := faults.pop() if faults else self._attempt(metric, arguments, keep):
@@ -196,19 +184,13 @@ class Tally:
             return Fault(np.array(error.rows), ", ".join(names), error.reason, error.value)
         return None
 
-    def _refusal(
-        self, fault: Fault, place: Callable[[int], str], cell: Callable[[int, str], Any] | None
-    ) -> DataError:
+    def _refusal(self, fault: Fault, place: Callable[[int], str], cell: Callable[[int, str], Any] | None) -> DataError:
         row, name = int(fault.rows[0]), fault.column
         if name not in self.seen:
             self.check_columns()
         if fault.reason == MISSING:
-            option = (
-                "skip_unlabelled" if name == ", ".join(self.columns.arguments["y_true"]) else "skip_bad_rows"
-            )
-            return located(
-                f"{place(row)}: column {name!r} has no value; leave such rows out with {option}=True"
-            )
+            option = "skip_unlabelled" if name == ", ".join(self.columns.arguments["y_true"]) else "skip_bad_rows"
+            return located(f"{place(row)}: column {name!r} has no value; leave such rows out with {option}=True")
         value = cell(row, name) if cell and name in self.roles else fault.value
         return located(f"{place(row)}: column {name!r} holds {value!r:.80}, which {fault.reason}")
 

@@ -23,8 +23,7 @@ _DATES = [
     )
 ]
 _CLOCK = re.compile(
-    r"(?:[T:, ]+(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?:([AP])M)?)?\s*(?:Z|UTC|GMT)?([-+][\d:]+)?",
-    re.IGNORECASE,
+    r"(?:[T:, ]+(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?:([AP])M)?)?\s*(?:Z|UTC|GMT)?([-+][\d:]+)?", re.IGNORECASE
 )
 
 
@@ -52,14 +51,10 @@ def times(values: Any, numeric: bool, time_format: str | None, mark: str | None)
 def _read(text: str, time_format: str | None) -> int | str:
     if not time_format:
         if re.fullmatch(r"[\d.]+", text) and text.count(".") < 2:
-            raise DataError(
-                f"the time {text!r} is a number; say what it counts with unit=, or give time_format="
-            )
+            raise DataError(f"the time {text!r} is a number; say what it counts with unit=, or give time_format=")
         if re.match(r"\d\d?[-/]\d\d?[-/]\d\d", text):
             example = "such as '%d/%m/%Y %H:%M' or '%m/%d/%Y %H:%M'"
-            raise DataError(
-                f"the time {text!r} may have the day or the month first; give time_format=, {example}"
-            )
+            raise DataError(f"the time {text!r} may have the day or the month first; give time_format=, {example}")
     try:
         return microseconds(datetime.strptime(text, time_format) if time_format else _unambiguous(text))
     except (ValueError, re.error):

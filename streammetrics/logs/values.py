@@ -25,8 +25,7 @@ _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # Either mark could be the decimal one in 1,234 or 1.234, but not in 0,234, 1,23 or 1.234,5.
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _MARKED = {
-    mark: rf"^[+-]?[\d{other}' \x{{a0}}\x{{202f}}]*[{mark}]\d+([eE][+-]?\d+| ?%)?$"
-    for mark, other in (".,", ",.")
+    mark: rf"^[+-]?[\d{other}' \x{{a0}}\x{{202f}}]*[{mark}]\d+([eE][+-]?\d+| ?%)?$" for mark, other in (".,", ",.")
 }
 
 
@@ -65,9 +64,7 @@ def by_name(values: Any, read: Callable[[str], Any]) -> Coded:
     cells = factorised(column(values, "the column"))
     texts = (unicodedata.normalize("NFC", as_text(name) or "").strip() for name in cells.names)
     names = Coded.of([read(text) if text else None for text in texts])
-    return Coded(
-        cells.codes if len(names.names) == len(cells.names) else names.codes[cells.codes], names.names
-    )
+    return Coded(cells.codes if len(names.names) == len(cells.names) else names.codes[cells.codes], names.names)
 
 
 def keys(values: Any) -> Cells:
@@ -78,9 +75,7 @@ def label(text: str) -> int | str:
     """The label that a cell spells: `1`, `1.0` and `TRUE` are all 1, and `007` is text."""
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1]) * (-1 if text[0] == "-" else 1)
-    if (
-        re.fullmatch(r"[+-]?\d(\.\d+)?[eE]\+0\d", text) and float(text).is_integer()
-    ):  # as numpy.savetxt writes
+    if re.fullmatch(r"[+-]?\d(\.\d+)?[eE]\+0\d", text) and float(text).is_integer():  # as numpy.savetxt writes
         return int(float(text))
     return _BOOLEANS.get(text.lower(), text)
 
@@ -89,16 +84,11 @@ def kinds_of_label(values: Any) -> set[type]:
     if not is_text(values):
         return {int}
     names = by_name(values, label).names
-    return {
-        int if _is_fraction(name) else type(name) for name in names if name is not None and name not in NULLS
-    }
+    return {int if _is_fraction(name) else type(name) for name in names if name is not None and name not in NULLS}
 
 
 def _is_fraction(name: Any) -> bool:
-    return (
-        isinstance(name, str)
-        and re.fullmatch(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d[eE]-\d+)", name) is not None
-    )
+    return isinstance(name, str) and re.fullmatch(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d[eE]-\d+)", name) is not None
 
 
 def labels(values: Any, as_words: bool, known: Iterable[Any]) -> Cells:
@@ -107,10 +97,7 @@ def labels(values: Any, as_words: bool, known: Iterable[Any]) -> Cells:
         spelling = {str(name).casefold(): str(name) for name in known}
         exact = set(map(str, known))
         return Cells(
-            by_name(
-                values,
-                lambda text: text if text in exact else spelling.get(text.casefold(), str(label(text))),
-            )
+            by_name(values, lambda text: text if text in exact else spelling.get(text.casefold(), str(label(text))))
         )
     if not is_text(values):
         return Cells(column(values, "the column"))
@@ -145,9 +132,7 @@ def decimal_mark(columns: list[Any], semicolons: bool) -> str | None:
     usual = "," if semicolons else "."
     for text in unclear:
         if usual not in text:
-            raise DataError(
-                f"{text!r} could be a fraction or a thousand; name the decimal mark with decimal="
-            )
+            raise DataError(f"{text!r} could be a fraction or a thousand; name the decimal mark with decimal=")
     return usual if unclear else None
 
 
@@ -162,10 +147,7 @@ def numbers(values: Any, mark: str | None) -> Cells:
         except pa.ArrowInvalid:
             pass
     text = pc.utf8_trim_whitespace(text)
-    if (
-        2 * (pc.sum(pc.starts_with(text, "[")).as_py() or 0)
-        > pc.sum(pc.binary_length(text).cast(pa.bool_())).as_py()
-    ):
+    if 2 * (pc.sum(pc.starts_with(text, "[")).as_py() or 0) > pc.sum(pc.binary_length(text).cast(pa.bool_())).as_py():
         return _lists(pc.split_pattern_regex(pc.utf8_trim(text, "[] "), r"[,\s]+"), text)
     pointed = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".") if mark == "," else text
     plain = pc.fill_null(pc.match_substring_regex(pointed, _PLAIN), False)
@@ -194,9 +176,7 @@ def _number(text: str, mark: str) -> Any:
 
 def _lists(lists: Any, text: Any) -> Cells:
     """A matrix from lists of the usual length, with NaN in the other rows."""
-    lengths = np.nan_to_num(column(pc.list_value_length(lists).cast(pa.float64()), "the column")).astype(
-        np.int64
-    )
+    lengths = np.nan_to_num(column(pc.list_value_length(lists).cast(pa.float64()), "the column")).astype(np.int64)
     if text is not None:
         lengths *= column(pc.fill_null(pc.starts_with(text, "["), False), "the column")
     width = max(1, int(np.bincount(lengths[lengths > 0], minlength=1).argmax()))

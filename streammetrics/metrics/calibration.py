@@ -64,9 +64,7 @@ class ExpectedCalibrationError(_Binned):
 
     n_bins: int = 15
     norm: Literal["l1", "l2", "max"] = "l1"
-    _no_interval: ClassVar[str] = (
-        "noise only ever raises it, so one centred on it would miss a well-calibrated model"
-    )
+    _no_interval: ClassVar[str] = "noise only ever raises it, so one centred on it would miss a well-calibrated model"
 
     def _check(self) -> None:
         super()._check()
@@ -75,9 +73,7 @@ class ExpectedCalibrationError(_Binned):
     def _compute(self, bins: CalibrationBins) -> float:
         curve, weight, _ = self._filled(bins)
         gaps, power = abs(curve.prob_true - curve.prob_pred), 1 + (self.norm == "l2")
-        return float(
-            gaps.max() if self.norm == "max" else np.average(gaps**power, weights=weight) ** (1 / power)
-        )
+        return float(gaps.max() if self.norm == "max" else np.average(gaps**power, weights=weight) ** (1 / power))
 
 
 class CalibrationCurve(_Binned):
@@ -102,16 +98,12 @@ class CalibrationCurve(_Binned):
     def _new_state(self) -> State:
         if self.strategy == "uniform":
             return super()._new_state()
-        return Buckets(
-            self._labels, self._positive, self.from_logits, False, self.capacity, not self.from_logits
-        )
+        return Buckets(self._labels, self._positive, self.from_logits, False, self.capacity, not self.from_logits)
 
     def _edges(self, rankings: Rankings, at: int) -> FloatArray:
         """`np.percentile`'s, with each weight standing for its share of the rows."""
         [ranking] = rankings.classes
-        values, weights = Centroids(
-            interleaved([ranking.positives.table, ranking.negatives.table]), 0
-        ).placed(at)
+        values, weights = Centroids(interleaved([ranking.positives.table, ranking.negatives.table]), 0).placed(at)
         reached = weights.cumsum() * (rankings.count / weights.sum())
         places = (rankings.count - 1) * np.linspace(0, 1, self.n_bins + 1)
         return values[reached.searchsorted(np.floor(places + 1e-9) + 1e-6).clip(max=len(values) - 1)]
@@ -136,9 +128,7 @@ class CalibrationCurve(_Binned):
         return self._quantile_bins(summary) if self.strategy == "quantile" else summary
 
     def _compute(self, summary: Any) -> Calibration:
-        return (
-            self._filled(self._bins(summary))[0] if summary.count else Calibration(np.zeros(0), np.zeros(0))
-        )
+        return self._filled(self._bins(summary))[0] if summary.count else Calibration(np.zeros(0), np.zeros(0))
 
     def _bounds(self, summary: Any) -> tuple[Calibration, Calibration] | None:
         if self.strategy == "uniform" or summary.classes[0].exact:
@@ -152,16 +142,11 @@ class CalibrationCurve(_Binned):
             surely = side.weight_from(opens[1], LOW, "right") - side.weight_from(
                 np.append(low[1:-1], np.inf), HIGH, "right"
             )
-            return surely.clip(0), side.weight_from(opens[0], HIGH, "right") - side.weight_from(
-                high[1:], LOW, "right"
-            )
+            return surely.clip(0), side.weight_from(opens[0], HIGH, "right") - side.weight_from(high[1:], LOW, "right")
 
         (few, many), (few_others, many_others) = inside(ranking.positives), inside(ranking.negatives)
         filled = self._quantile_bins(summary).table[0, :, 0] > 0
-        least, most = (
-            np.nan_to_num(few / (few + many_others)),
-            np.nan_to_num(many / (many + few_others), nan=1),
-        )
+        least, most = (np.nan_to_num(few / (few + many_others)), np.nan_to_num(many / (many + few_others), nan=1))
         ends = (
             (least - 1e-12, self._probabilities(low[:-1]) - 1e-12),
             (most + 1e-12, self._probabilities(high[1:]) + 1e-12),

@@ -29,9 +29,7 @@ class Report(dict[str, Any]):
         for name, row in zip(names, self.values(), strict=True):
             row = row if isinstance(row, dict) else {"f1-score": row, "support": self["macro avg"]["support"]}
             cells = [f"{row[title]:.{self.digits}f}" if title in row else "" for title in _COLUMNS]
-            lines.append(
-                f"{name:>{left}}" + "".join(f"{cell:>{width}}" for cell in (*cells, f"{row['support']:.10g}"))
-            )
+            lines.append(f"{name:>{left}}" + "".join(f"{cell:>{width}}" for cell in (*cells, f"{row['support']:.10g}")))
         return "\n".join(lines)
 
 
@@ -56,9 +54,7 @@ class ClassificationReport(LabelMetric):
     def _check(self) -> None:
         super()._check()
         self._limit("digits", 0, 17, int)
-        shared = {
-            name: value for name, value in self.settings.items() if name not in ("target_names", "digits")
-        }
+        shared = {name: value for name, value in self.settings.items() if name not in ("target_names", "digits")}
         averages: list[Any] = [None, "micro", "macro", "weighted", *["samples"] * self.multilabel]
         self._formulas = {
             average: [cls(average=average, **shared) for cls in _COLUMNS.values()] for average in averages
@@ -93,9 +89,7 @@ class ClassificationReport(LabelMetric):
             elif average == "micro" and not self.multilabel and set(labels) >= set(counts.labels):
                 report["accuracy"] = columns[0]
             else:
-                report[f"{average} avg"] = dict(
-                    zip(_COLUMNS, columns, strict=False), support=float(columns[3].sum())
-                )
+                report[f"{average} avg"] = dict(zip(_COLUMNS, columns, strict=False), support=float(columns[3].sum()))
         return report
 
     def _compute(self, summary: Any) -> Report:

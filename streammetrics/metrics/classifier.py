@@ -38,9 +38,7 @@ class ClassifierMetric(Metric):
                 raise ValueError(f"labels must be a list of one label or more, not {self.labels!r}")
             self.labels = tuple(_label(label, "labels") for label in self.labels)
             if len(set(self.labels)) < len(self.labels) or len(set(map(type, self.labels))) > 1:
-                raise ValueError(
-                    f"labels must be distinct, and all text or all numbers: {self.labels!r:.200}"
-                )
+                raise ValueError(f"labels must be distinct, and all text or all numbers: {self.labels!r:.200}")
 
     def _needs(self) -> frozenset[str]:
         return frozenset(("scores", "columns" if self.multilabel else "tokens"))
@@ -72,6 +70,4 @@ def result(values: Any) -> Any:
 
 def by_label(labels: Iterable[Any], value: Any) -> list[tuple[str, Any, Any]]:
     """The parts of a scalar, or of an array with one entry a label."""
-    return (
-        [("", *pair) for pair in zip(labels, value, strict=True)] if np.ndim(value) else [("", None, value)]
-    )
+    return [("", *pair) for pair in zip(labels, value, strict=True)] if np.ndim(value) else [("", None, value)]

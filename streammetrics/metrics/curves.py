@@ -90,9 +90,7 @@ class CurveMetric(BucketMetric):
     def _parts(self, rankings: Rankings, value: Any) -> Iterable[tuple[str, Any, Any]]:
         if not isinstance(value, dict):
             return _point_parts(value)
-        return (
-            (name, (label, at), x) for label, curve in value.items() for name, at, x in _point_parts(curve)
-        )
+        return ((name, (label, at), x) for label, curve in value.items() for name, at, x in _point_parts(curve))
 
 
 def _point_parts(curve: Any) -> Iterator[tuple[str, Any, Any]]:
@@ -149,9 +147,7 @@ class PrecisionRecallCurve(CurveMetric):
 
     def _curve(self, points: Sweep, positives: float, negatives: float) -> PrecisionRecall:
         thresholds, tp, fp = (part[::-1] for part in points)
-        return PrecisionRecall(
-            np.append(tp / (tp + fp), 1.0), np.append(tp / positives, 0.0), thresholds.copy()
-        )
+        return PrecisionRecall(np.append(tp / (tp + fp), 1.0), np.append(tp / positives, 0.0), thresholds.copy())
 
 
 class DETCurve(CurveMetric):
@@ -181,6 +177,4 @@ class ConfusionAtThresholds(CurveMetric):
     """
 
     def _curve(self, points: Sweep, positives: float, negatives: float) -> ThresholdCounts:
-        return ThresholdCounts(
-            negatives - points.fp, points.fp, positives - points.tp, points.tp, points.thresholds
-        )
+        return ThresholdCounts(negatives - points.fp, points.fp, positives - points.tp, points.tp, points.thresholds)

@@ -24,14 +24,8 @@ def wilson(share: Any, size: Any, confidence: float) -> tuple[Any, Any]:
 def of_mean(mean: Any, variance: Any, size: Any, confidence: float) -> tuple[Any, Any]:
     """Student's, from the variance of one row; nan for a single row."""
     z, freedom = normal_quantile(confidence), np.where(size > 1 + 1e-9, size - 1, np.nan)
-    terms = (
-        (z**3 + z) / 4,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-    )
-    t = z + sum(
-        term / freedom**power for power, term in enumerate(terms, 1)
-    )  # Fisher's series for Student's t
+    terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
+    t = z + sum(term / freedom**power for power, term in enumerate(terms, 1))  # Fisher's series for Student's t
     reach = t * np.sqrt(np.maximum(variance, 0) / freedom)
     return mean - reach, mean + reach
 
@@ -42,8 +36,6 @@ def resampled(formula: Callable[[Any], Any], counts: Any, confidence: float) -> 
     if len(values) >= 1000:
         low, high = np.quantile(values, [(1 - confidence) / 2, (1 + confidence) / 2], axis=0)
     else:  # very many cells allow too few draws for percentiles, but are close to normal
-        low, high = (
-            values.mean(0) + side * normal_quantile(confidence) * values.std(0, ddof=1) for side in (-1, 1)
-        )
+        low, high = (values.mean(0) + side * normal_quantile(confidence) * values.std(0, ddof=1) for side in (-1, 1))
     value = formula(counts)
     return np.minimum(low, value), np.maximum(high, value)

@@ -88,9 +88,7 @@ class LabelMetric(ClassifierMetric):
 
     def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
         if self._by_row:
-            low, high = np.clip(of_mean(*ratio_moments(counts), counts.effective_size, confidence), 0, 1)[
-                :, 0
-            ]
+            low, high = np.clip(of_mean(*ratio_moments(counts), counts.effective_size, confidence), 0, 1)[:, 0]
         else:
             low, high = resampled(self._value, counts, confidence)
         return result(low), result(high)
@@ -192,9 +190,7 @@ class Accuracy(_ShareOfRows):
 
     def _compute(self, counts: Any) -> float:
         total = counts.weight.sum()
-        right = (
-            counts.absolute_error.item() if self._by_row else counts.weight[counts.true == counts.pred].sum()
-        )
+        right = counts.absolute_error.item() if self._by_row else counts.weight[counts.true == counts.pred].sum()
         return float(right / total if self.normalize else right)
 
     def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:

@@ -30,9 +30,7 @@ class OutcomeMetric(LabelMetric):
 
     def _check(self) -> None:
         super()._check()
-        self._choose(
-            "average", "samples" if self.multilabel else "binary", "micro", "macro", "weighted", None
-        )
+        self._choose("average", "samples" if self.multilabel else "binary", "micro", "macro", "weighted", None)
         if str(self.zero_division) == "warn":  # scikit-learn's default, which means 0
             self.zero_division = 0.0
         if self.zero_division == self.zero_division:
@@ -62,11 +60,7 @@ class OutcomeMetric(LabelMetric):
 
     def _outcomes(self, counts: Counts) -> Outcomes:
         outcomes = counts.outcomes_of(self._classes(counts))
-        return (
-            Outcomes(*(part.sum(-1) for part in outcomes))
-            if self.average in ("binary", "micro")
-            else outcomes
-        )
+        return Outcomes(*(part.sum(-1) for part in outcomes)) if self.average in ("binary", "micro") else outcomes
 
     def _divided(self, outcomes: Outcomes) -> FloatArray:
         numerator, denominator = self._ratio(outcomes)

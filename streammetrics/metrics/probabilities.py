@@ -29,19 +29,13 @@ class ScoreLoss(MeanLoss, ClassifierMetric):
     _takes_probabilities: ClassVar[bool] = True
 
     def _admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
-        return facts.get("number of score columns") == 1 and admits_score(
-            y_true, y_pred, facts, self.pos_label
-        )
+        return facts.get("number of score columns") == 1 and admits_score(y_true, y_pred, facts, self.pos_label)
 
     def _loss(self, batch: Batch) -> Any:
         scores = batch.scores(probabilities=self._takes_probabilities and not self.from_logits)
         batch.settle("number of score columns", 1 if scores.ndim == 1 else scores.shape[1])
         if self.multilabel:
-            return (
-                self._binary_loss(batch.indicators("y_true").ravel(), scores.ravel())
-                .reshape(scores.shape)
-                .mean(1)
-            )
+            return self._binary_loss(batch.indicators("y_true").ravel(), scores.ravel()).reshape(scores.shape).mean(1)
         if scores.ndim == 1:
             return self._binary_loss(batch.positives(self.pos_label)[0], scores)
         return self._class_loss(batch.class_codes(self._labels, scores.shape[1]), scores)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..batch import Batch
 from ..batch.scores import sigmoid
-from ..kernel import Array, FloatArray, callee, kernel
+from ..kernel import Array, FloatArray, kernel, strict
 from ..states.buckets import Buckets, Ranking, Rankings, Sweep, pooled
 from ..states.digest import HIGH, LOW, WEIGHT
 from ..states.state import State
@@ -40,7 +40,8 @@ class BucketMetric(ClassifierMetric):
     @property
     def classes(self) -> list[Any]:
         """The labels that a per-class result runs over."""
-        return list(self._classes(self._state.summary()))
+        summary = self._state.summary()
+        return list(self._classes(summary) if isinstance(summary, Rankings) else self.labels or ())
 
     def _classes(self, rankings: Rankings) -> dict[Any, Ranking]:
         if len(rankings.classes) == 1:
@@ -54,9 +55,7 @@ class BucketMetric(ClassifierMetric):
         """The results by label, or for a binary task the only one."""
         return results if len(rankings.classes) > 1 else results[self._positive]
 
-    def _keyed_bounds(
-        self, ends: Callable[[Ranking], tuple[Any, Any]], rankings: Rankings
-    ) -> tuple[Any, Any] | None:
+    def _keyed_bounds(self, ends: Callable[[Ranking], tuple[Any, Any]], rankings: Rankings) -> tuple[Any, Any] | None:
         if all(ranking.exact for ranking in rankings.classes):
             return None
         pairs = {label: ends(ranking) for label, ranking in self._classes(rankings).items()}
@@ -256,25 +255,21 @@ def _delong(ranking: Ranking, confidence: float) -> tuple[float, float]:
         return np.nan, np.nan
     sizes = np.array([ranking.positives.effective_size, ranking.negatives.effective_size])
     beaten, beating = 1 - (fpr[1:] + fpr[:-1]) / 2, (tpr[1:] + tpr[:-1]) / 2
-    variances = np.array(
-        [(np.diff(tpr) * (beaten - area) ** 2).sum(), (np.diff(fpr) * (beating - area) ** 2).sum()]
-    )
+    variances = np.array([(np.diff(tpr) * (beaten - area) ** 2).sum(), (np.diff(fpr) * (beating - area) ** 2).sum()])
     if variances.sum() < 1e-20 or sizes.min() < 2:  # no spread to go by: treat the smaller class as trials
         return wilson(area, sizes.min(), confidence)
     reach = normal_quantile(confidence) * np.sqrt((variances / (sizes - 1)).sum())
     return max(area - reach, 0), min(area + reach, 1)
 
 
-@callee
+@strict
 def _trapezoids(tp: Array, fp: Array, limit: float) -> float:
     """The area under the ROC curve, from a false positive rate of 0 to `limit`."""
     area = height = width = 0.0
     stop = limit * fp[-1]
     for i in range(len(tp)):
         if fp[i] > stop:
-            area += (2 * height + (tp[i] - height) * ((stop - width) / (fp[i] - width))) * (
-                (stop - width) / fp[-1]
-            )
+            area += (2 * height + (tp[i] - height) * ((stop - width) / (fp[i] - width))) * ((stop - width) / fp[-1])
             break
         area += (tp[i] + height) * ((fp[i] - width) / fp[-1])
         height, width = tp[i], fp[i]
@@ -282,7 +277,7 @@ def _trapezoids(tp: Array, fp: Array, limit: float) -> float:
     return 1.0 if area > 1 else area
 
 
-@callee
+@strict
 def _steps(tp: Array, fp: Array) -> float:
     total = tp[0] * (tp[0] / (tp[0] + fp[0]))
     for i in range(1, len(tp)):

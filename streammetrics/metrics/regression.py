@@ -22,9 +22,7 @@ class RegressionMetric(MomentMetric):
     `multioutput` is "uniform_average", "raw_values" for an array, or one weight an output.
     """
 
-    multioutput: Literal["uniform_average", "raw_values", "variance_weighted"] | Sequence[float] = (
-        "uniform_average"
-    )
+    multioutput: Literal["uniform_average", "raw_values", "variance_weighted"] | Sequence[float] = "uniform_average"
 
     def _check(self) -> None:
         super()._check()
@@ -32,8 +30,7 @@ class RegressionMetric(MomentMetric):
             extra = ["variance_weighted"] if isinstance(self, _VarianceShare) else []
             self._choose("multioutput", "uniform_average", "raw_values", *extra)
         elif not (
-            np.isfinite(self.multioutput).all()
-            and min(self.multioutput, default=-1) >= 0 < sum(self.multioutput)
+            np.isfinite(self.multioutput).all() and min(self.multioutput, default=-1) >= 0 < sum(self.multioutput)
         ):
             raise ValueError(f"multioutput weights must be 0 or more, and not all 0, not {self.multioutput}")
 
@@ -122,9 +119,7 @@ class MaxError(RegressionMetric):
 
 class _VarianceShare(RegressionMetric):
     force_finite: bool = True
-    _no_interval: ClassVar[str] = (
-        "it would need fourth moments of the targets with the errors, which are not kept"
-    )
+    _no_interval: ClassVar[str] = "it would need fourth moments of the targets with the errors, which are not kept"
 
     def _share(self, unexplained: FloatArray, moments: Moments) -> FloatArray:
         share = 1 - unexplained / moments.variance()

@@ -133,9 +133,7 @@ class _Deviance(RegressionLoss):
         if power == 2:
             ratio = y_true / y_pred
             return 2 * (ratio - np.log(ratio) - 1)
-        return 2 * (
-            self._convex(y_true) + y_pred ** (1 - power) * (y_pred / (2 - power) - y_true / (1 - power))
-        )
+        return 2 * (self._convex(y_true) + y_pred ** (1 - power) * (y_pred / (2 - power) - y_true / (1 - power)))
 
     def _convex(self, y: FloatArray) -> FloatArray:
         """The part of half the deviance that is not linear in the target."""

@@ -42,9 +42,7 @@ class ThresholdMetric(BucketMetric):
     def _range(self, ranking: Ranking) -> tuple[OperatingPoint, OperatingPoint]:
         least = self._merits(ranking.worst)[0].max() - 2 * ROUNDING
         merits, thresholds = self._merits(ranking.best)
-        lowest = min(
-            side.table[:, LOW].min(initial=np.inf) for side in (ranking.positives, ranking.negatives)
-        )
+        lowest = min(side.table[:, LOW].min(initial=np.inf) for side in (ranking.positives, ranking.negatives))
         # The exact threshold is one at which the best case reaches what the worst case assures.
         possible = np.flatnonzero(~(merits < least))
         below = np.append(thresholds, lowest)[possible[-1] + 1]

@@ -17,23 +17,14 @@ with needs_extra("plot"):
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 DASHES = ["-", "--", "-.", ":"]
 GREY = "#6b7280"
-_WIDE_FONTS = (
-    "Noto Sans CJK",
-    "Noto Sans Devanagari",
-    "PingFang",
-    "Hiragino Sans",
-    "Microsoft YaHei",
-    "Arial Unicode",
-)
+_WIDE_FONTS = ("Noto Sans CJK", "Noto Sans Devanagari", "PingFang", "Hiragino Sans", "Microsoft YaHei", "Arial Unicode")
 _MOST_POINTS = 600
 SHARES = functools.partial(colors.PowerNorm, 0.4, 0, 1)  # mistakes are small shares, and should still show
 
 
 @functools.cache
 def _fallback_fonts() -> list[str]:
-    return sorted(
-        {font.name for font in font_manager.fontManager.ttflist if font.name.startswith(_WIDE_FONTS)}
-    )[:4]
+    return sorted({font.name for font in font_manager.fontManager.ttflist if font.name.startswith(_WIDE_FONTS)})[:4]
 
 
 def fonts() -> list[str]:
@@ -57,11 +48,7 @@ def words(key: Any, longest: int = 24) -> str:
 def pen(ax: Any) -> dict[str, Any]:
     """The colour and dashes of the next series on these axes, however many models are on them already."""
     drawn = ax._streammetrics_series = getattr(ax, "_streammetrics_series", -1) + 1
-    return {
-        "color": COLOURS[drawn % len(COLOURS)],
-        "linestyle": DASHES[drawn % len(DASHES)],
-        "linewidth": 1.6,
-    }
+    return {"color": COLOURS[drawn % len(COLOURS)], "linestyle": DASHES[drawn % len(DASHES)], "linewidth": 1.6}
 
 
 def guide(ax: Any, x: Any, y: Any, label: str | None = None) -> None:

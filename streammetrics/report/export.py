@@ -32,9 +32,7 @@ def keyed_records(metric: Metric, confidence: float | None, window: Any = None) 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, float):
-        return (
-            value if math.isfinite(value) else None if math.isnan(value) else "inf" if value > 0 else "-inf"
-        )
+        return value if math.isfinite(value) else None if math.isnan(value) else "inf" if value > 0 else "-inf"
     if isinstance(value, tuple):
         return [_plain(part) for part in value]
     return value.isoformat() if isinstance(value, date) else value

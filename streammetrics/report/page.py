@@ -113,11 +113,7 @@ def _grid(parts: Any, style: str = "") -> str:
 
 
 def _card(record: Record) -> str:
-    name, value, interval = (
-        _html(text.name(record["metric"])),
-        text.value_of(record),
-        text.interval_of(record),
-    )
+    name, value, interval = (_html(text.name(record["metric"])), text.value_of(record), text.interval_of(record))
     return f'<div class="card">{name}<b>{value}</b><small>{interval}</small></div>'
 
 
@@ -136,8 +132,7 @@ def _figures(total: Metric) -> Iterator[str]:
     found = [member for _, member in members(total) if member.count]
     # Scores are known to be probabilities only if some metric has checked that they are.
     checked = any(
-        getattr(member, "_takes_probabilities", False) or getattr(member, "from_logits", False)
-        for member in found
+        getattr(member, "_takes_probabilities", False) or getattr(member, "from_logits", False) for member in found
     )
     chosen = {kind: member for member in reversed(found) for kind in kinds(member)}
     if "roc" in chosen and not (checked and len(chosen["roc"].classes) == 1):  # type: ignore[attr-defined]
@@ -157,9 +152,7 @@ def _segments(metric: Metric, grouped: Metric) -> Iterator[tuple[str, str]]:
 
     def section(field: str, draw: Any, order: segments.Ranked) -> str:
         worst = [(key, segments.record_of(one)) for key, one in order.groups[:_MOST_SEGMENTS]]
-        rows = [
-            [text.name(key, 40), text.value_of(r), text.interval_of(r), f"{r['count']:,}"] for key, r in worst
-        ]
+        rows = [[text.name(key, 40), text.value_of(r), text.interval_of(r), f"{r['count']:,}"] for key, r in worst]
         note = f"Not ranked, being undefined or under {segments.FEWEST_ROWS} rows: {order.left_out:,}."
         header = [field, "value", "95% interval", "rows"]
         table = Table(f"Worst {field}s by {text.name(name)}", header, rows, note=note * bool(order.left_out))
@@ -170,10 +163,7 @@ def _segments(metric: Metric, grouped: Metric) -> Iterator[tuple[str, str]]:
         yield "Worst segments", section("group", partial(segment_plots.groups, order, name), order)
     if "window" in fields:
         line = segments.by(segments.narrowed(metric, name), "window")
-        yield (
-            "Trend",
-            section("window", partial(segment_plots.windows, {"": line}, name), segments.ranked(line)),
-        )
+        yield ("Trend", section("window", partial(segment_plots.windows, {"": line}, name), segments.ranked(line)))
 
 
 def _provenance(inputs: Sequence[tuple[str, int]], skipped: Mapping[str, int]) -> Iterator[Table]:

@@ -30,37 +30,24 @@ _QUANTILES = (0.5, 0.9, 0.99)
 def confusion(metric: Any, ax: Any, label: str) -> None:
     counts = metric._state.summary()
     if metric.one_vs_rest:
-        settings = {
-            name: value for name, value in metric.settings.items() if name not in ("normalize", "one_vs_rest")
-        }
+        settings = {name: value for name, value in metric.settings.items() if name not in ("normalize", "one_vs_rest")}
         return segment_plots.values(F1Score(average=None, **settings)._over(metric._state), ax, label)
     cells, values = metric._cells(counts)
     size, title = len(cells.labels), "Confusion matrix"
     chosen = np.arange(size)
     if size > MOST_CLASSES:  # the classes of the commonest mistakes
         order = np.argsort(-cells.weight * (cells.true != cells.pred), kind="stable")[: MOST_CLASSES**2]
-        ranked = dict.fromkeys(
-            [*np.column_stack([cells.true[order], cells.pred[order]]).ravel(), *range(MOST_CLASSES)]
-        )
-        chosen, title = (
-            np.sort(list(ranked)[:MOST_CLASSES]),
-            f"Most confused {MOST_CLASSES} of {size:,} classes",
-        )
+        ranked = dict.fromkeys([*np.column_stack([cells.true[order], cells.pred[order]]).ravel(), *range(MOST_CLASSES)])
+        chosen, title = (np.sort(list(ranked)[:MOST_CLASSES]), f"Most confused {MOST_CLASSES} of {size:,} classes")
     place = np.full(size, len(chosen))
     place[chosen] = np.arange(len(chosen))
     shown, shares = np.zeros((2, len(chosen) + 1, len(chosen) + 1))
     shown[place[cells.true], place[cells.pred]] = values
-    shares[place[cells.true], place[cells.pred]] = (
-        cells.weight / np.bincount(cells.true, cells.weight)[cells.true]
-    )
+    shares[place[cells.true], place[cells.pred]] = cells.weight / np.bincount(cells.true, cells.weight)[cells.true]
     shown, shares = shown[:-1, :-1], shares[:-1, :-1]
     edges = np.arange(len(chosen) + 1) - 0.5
-    mesh = ax.pcolormesh(
-        edges, edges, shares, cmap="Blues", norm=canvas.SHARES(), edgecolors="white", linewidth=0.5
-    )
-    bar = ax.figure.colorbar(
-        mesh, ax=ax, ticks=[0, 0.01, 0.1, 0.5, 1], format="{x:.0%}", fraction=0.04, pad=0.02
-    )
+    mesh = ax.pcolormesh(edges, edges, shares, cmap="Blues", norm=canvas.SHARES(), edgecolors="white", linewidth=0.5)
+    bar = ax.figure.colorbar(mesh, ax=ax, ticks=[0, 0.01, 0.1, 0.5, 1], format="{x:.0%}", fraction=0.04, pad=0.02)
     bar.set_label("Share of the true class", fontsize="small")
     bar.outline.set_visible(False)
     if len(chosen) <= 12:
@@ -157,27 +144,18 @@ def plot(metric: Metric, ax: Any, label: str | None, kind: str | None, name: str
     with canvas.style():
         if isinstance(metric, KeyedMetric):
             if (name := segments.subject(metric, name)) is None:
-                raise ValueError(
-                    "groups and windows are plotted by a metric that is a single number, and here is none"
-                )
+                raise ValueError("groups and windows are plotted by a metric that is a single number, and here is none")
             field = {None: metric._field, "groups": "group", "windows": "window"}.get(kind)
             if field not in (fields := key_names(metric)):
                 raise ValueError(f"kind must be {'s or '.join(fields)}s here; for other plots, use total()")
             single = segments.narrowed(metric, name)
             draw: Any = segment_plots.groups if field == "group" else segment_plots.windows
-            parts = (
-                segments.ranked(segments.by(single, field))
-                if field == "group"
-                else segment_plots.trends(single)
-            )
+            parts = segments.ranked(segments.by(single, field)) if field == "group" else segment_plots.trends(single)
             arguments: Any = parts, name
         else:
-            options = [
-                (k, member) for key, member in members(metric) if name in (None, key) for k in kinds(member)
-            ]
+            options = [(k, member) for key, member in members(metric) if name in (None, key) for k in kinds(member)]
             best = sorted(
-                options,
-                key=lambda option: isinstance(metric, MetricCollection) and list(DRAWINGS).index(option[0]),
+                options, key=lambda option: isinstance(metric, MetricCollection) and list(DRAWINGS).index(option[0])
             )
             if not (found := [option for option in best if kind in (None, option[0])]):
                 raise ValueError(

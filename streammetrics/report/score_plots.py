@@ -51,9 +51,7 @@ def roc(metric: Any, ax: Any, label: str) -> None:
 def precision_recall(metric: Any, ax: Any, label: str) -> None:
     series, note = _series(metric, label, AveragePrecision(), ax)
     for name, (_, tp, fp), mean in series:
-        recall, precision = thinned(
-            np.append(0, tp / tp[-1]), np.append(tp[0] / (tp[0] + fp[0]), tp / (tp + fp))
-        )
+        recall, precision = thinned(np.append(0, tp / tp[-1]), np.append(tp[0] / (tp[0] + fp[0]), tp / (tp + fp)))
         ax.plot(recall, precision, drawstyle="steps-pre", label=_legend(name, f"AP {mean:.3f}"), **pen(ax))
         if len(series) == 1:
             guide(ax, [0, 1], [tp[-1] / (tp[-1] + fp[-1])] * 2, "chance")
@@ -106,14 +104,7 @@ def calibration(metric: Any, ax: Any, label: str) -> None:
     guide(ax, [0, 1], [0, 1], "perfectly calibrated")
     name = _legend(label, "bins, with 95% intervals")
     ax.errorbar(
-        predicted,
-        true,
-        [true - low, high - true],
-        marker="o",
-        markersize=4,
-        elinewidth=0.8,
-        label=name,
-        **pen(ax),
+        predicted, true, [true - low, high - true], marker="o", markersize=4, elinewidth=0.8, label=name, **pen(ax)
     )
     ax.set(xlim=_MARGIN, ylim=_MARGIN)
     dress(ax, "Calibration", "Mean predicted probability", "Share that came true")

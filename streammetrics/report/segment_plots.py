@@ -19,9 +19,7 @@ def _bars(ax: Any, names: list[str], records: list[Record], label: str) -> None:
     """A second model on the same axes shares the rows of the first."""
     rows: dict[str, int] = vars(ax).setdefault("_streammetrics_rows", {})
     places = [rows.setdefault(name, len(rows)) for name in names]
-    values, lows, highs = (
-        np.array([r[key] for r in records]) for key in ("value", "interval_low", "interval_high")
-    )
+    values, lows, highs = (np.array([r[key] for r in records]) for key in ("value", "interval_low", "interval_high"))
     bars = ax.barh(places, values, color=pen(ax)["color"], alpha=0.75, label=label or None)
     ends = np.where(np.isfinite([lows, highs]), [lows, highs], values).T
     whiskers = ax.hlines(places, *ends.T, color="#111827", linewidth=0.9)
@@ -45,16 +43,10 @@ def _row_name(key: Any) -> str:
 def values(metric: Metric, ax: Any, label: str) -> None:
     records = list(scalars(metric, 0.95))
     note = f": lowest {MOST_BARS} of {len(records):,}" if len(records) > MOST_BARS else ""
-    records = (
-        sorted(records, key=lambda r: np.nan_to_num(r["value"], nan=np.inf))[:MOST_BARS] if note else records
-    )
+    records = sorted(records, key=lambda r: np.nan_to_num(r["value"], nan=np.inf))[:MOST_BARS] if note else records
     alike = len({r["metric"] for r in records}) == 1
     keys = [
-        r["metric"]
-        if r["label"] is None
-        else r["label"]
-        if alike
-        else (r["label"], r["metric"].rpartition(".")[2])
+        r["metric"] if r["label"] is None else r["label"] if alike else (r["label"], r["metric"].rpartition(".")[2])
         for r in records
     ]
     _bars(ax, list(map(_row_name, keys)), records, label)
@@ -104,9 +96,7 @@ def trends(metric: Any) -> dict[str, list[tuple[Any, Metric]]]:
         items = list(metric.items())
         lines = [[(start, inner[key]) for start, inner in items if key in inner] for key in keys]
     names = [words(key, 18) for key in keys]
-    return dict(
-        zip(names if len(set(names)) == len(names) else [words(key, 200) for key in keys], lines, strict=True)
-    )
+    return dict(zip(names if len(set(names)) == len(names) else [words(key, 200) for key in keys], lines, strict=True))
 
 
 def _trend(ax: Any, line: list[tuple[Any, Metric]], label: str) -> None:

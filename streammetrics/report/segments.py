@@ -76,9 +76,7 @@ def record_of(metric: Metric, confidence: float | None = 0.95) -> Record:
 def ranked(groups: list[tuple[Any, Metric]]) -> Ranked:
     def merit(metric: Metric) -> float:
         value = record_of(metric, None)["value"]
-        is_loss = re.search(
-            "error|loss|deviance|perplexity|brier", metric.name
-        ) and not metric.name.startswith("d2")
+        is_loss = re.search("error|loss|deviance|perplexity|brier", metric.name) and not metric.name.startswith("d2")
         return -abs(value) if is_loss else value
 
     defined = [(value, i) for i, (_, metric) in enumerate(groups) if not math.isnan(value := merit(metric))]

@@ -36,25 +36,15 @@ def tables(metric: Metric, confidence: float | None, total: Metric | None = None
 
 def overall_records(total: Metric, confidence: float | None) -> list[Record]:
     """The numbers of the headline table: all but those that get a table of their own."""
-    own = {
-        name for name, member in members(total.empty()) if isinstance(member, ConfusionMatrix | KeyedMetric)
-    }
+    own = {name for name, member in members(total.empty()) if isinstance(member, ConfusionMatrix | KeyedMetric)}
     return list(records_except(total, own, confidence))
 
 
-def overall_tables(
-    total: Metric, confidence: float | None, records: list[Record] | None = None
-) -> list[Table]:
-    found = [
-        headline(overall_records(total, confidence) if records is None else records, total.count, confidence)
-    ]
+def overall_tables(total: Metric, confidence: float | None, records: list[Record] | None = None) -> list[Table]:
+    found = [headline(overall_records(total, confidence) if records is None else records, total.count, confidence)]
     for _, member in members(total):
         if isinstance(member, ConfusionMatrix) and member.count:
-            found += (
-                [class_table(member)]
-                if member.one_vs_rest
-                else [confusion_table(member), class_table(member)]
-            )
+            found += [class_table(member)] if member.one_vs_rest else [confusion_table(member), class_table(member)]
         elif isinstance(member, KeyedMetric):
             found.append(keyed_table(member, confidence))
     return found
@@ -74,9 +64,7 @@ def headline(records: list[Record], count: int, confidence: float | None) -> Tab
 
 
 def _title(record: Record) -> str:
-    return text.name(record["metric"]) + (
-        "" if record["label"] is None else f" [{text.name(record['label'], 30)}]"
-    )
+    return text.name(record["metric"]) + ("" if record["label"] is None else f" [{text.name(record['label'], 30)}]")
 
 
 def _first(rows: list[Any], what: str, most: int = MOST_ROWS) -> tuple[list[Any], str]:
@@ -86,20 +74,14 @@ def _first(rows: list[Any], what: str, most: int = MOST_ROWS) -> tuple[list[Any]
 def confusion_table(matrix: ConfusionMatrix) -> Table:
     counts: Counts = matrix._state.summary()
     cells, values = matrix._cells(counts)
-    names = [
-        text.name(label, 20 if len(cells.labels) <= MOST_MATRIX_LABELS else 40) for label in cells.labels
-    ]
+    names = [text.name(label, 20 if len(cells.labels) <= MOST_MATRIX_LABELS else 40) for label in cells.labels]
     if len(names) <= MOST_MATRIX_LABELS:
-        rows = [
-            [name, *map(text.amount, row)] for name, row in zip(names, matrix.compute().tolist(), strict=True)
-        ]
+        rows = [[name, *map(text.amount, row)] for name, row in zip(names, matrix.compute().tolist(), strict=True)]
         return Table("Confusion matrix", ["true \\ predicted", *names], rows)
     wrong = np.flatnonzero(cells.true != cells.pred)
     wrong = wrong[np.argsort(-cells.weight[wrong], kind="stable")[:MOST_MATRIX_LABELS]]
     rows = [[names[cells.true[i]], names[cells.pred[i]], text.amount(values[i])] for i in wrong]
-    return Table(
-        f"Commonest confusions among {len(names):,} classes", ["true", "predicted", "rows"], rows, keys=2
-    )
+    return Table(f"Commonest confusions among {len(names):,} classes", ["true", "predicted", "rows"], rows, keys=2)
 
 
 def class_table(matrix: ConfusionMatrix) -> Table:
@@ -115,11 +97,7 @@ def class_table(matrix: ConfusionMatrix) -> Table:
     order = np.arange(len(labels)) if len(labels) <= MOST_CLASSES else np.argsort(scores[-1], kind="stable")
     shown, note = _first(order.tolist(), "classes, with higher F1,", MOST_CLASSES)
     rows = [
-        [
-            text.name(labels[j], 40),
-            *(text.number(s[j]) for s in scores),
-            text.amount(outcomes.tp[j] + outcomes.fn[j]),
-        ]
+        [text.name(labels[j], 40), *(text.number(s[j]) for s in scores), text.amount(outcomes.tp[j] + outcomes.fn[j])]
         for j in shown
     ]
     return Table("By class", ["class", "precision", "recall", "f1_score", "support"], rows, note=note)
@@ -156,7 +134,6 @@ def keyed_table(
         return (text.value_of(record) if record else "") + (f" ({interval})" if interval else "")
 
     body = [
-        [*map(text.name, keys), f"{count:,}", *(cell(row.get(title)) for title in titles)]
-        for keys, count, row in rows
+        [*map(text.name, keys), f"{count:,}", *(cell(row.get(title)) for title in titles)] for keys, count, row in rows
     ]
     return Table(f"By {' and '.join(names)}", [*names, "rows", *titles], body, len(names), note)

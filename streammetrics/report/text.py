@@ -12,9 +12,7 @@ def printable(text: str) -> str:
         return text
     harmless = "\u200c\u200d\u00a0"  # joiners are part of some scripts
     return "".join(
-        ascii(c)[1:-1]
-        if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") and c not in harmless
-        else c
+        ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") and c not in harmless else c
         for c in text
     )
 

@@ -66,9 +66,7 @@ def pooled(classes: list[Ranking]) -> Ranking:
     """Every class's decisions as one binary task."""
 
     def joined(sides: list[Centroids]) -> Centroids:
-        return Centroids(
-            interleaved([side.table for side in sides]), sum(side.squared_weight for side in sides)
-        )
+        return Centroids(interleaved([side.table for side in sides]), sum(side.squared_weight for side in sides))
 
     return Ranking(joined([r.positives for r in classes]), joined([r.negatives for r in classes]))
 
@@ -87,9 +85,7 @@ class Buckets(State):
         self.pairs: list[tuple[Digest, Digest]] = []
 
     def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
-        return facts.get("number of score columns") == 1 and admits_score(
-            y_true, y_pred, facts, self.settings[1]
-        )
+        return facts.get("number of score columns") == 1 and admits_score(y_true, y_pred, facts, self.settings[1])
 
     def stage(self, batch: Batch) -> tuple[int, list[Any]]:
         labels, pos_label, from_logits, multilabel, _, probabilities = self.settings
@@ -165,9 +161,7 @@ def _parted(flags: Array, values: Array) -> tuple[Array, Array]:
     both = np.empty(len(values), values.dtype)
     count = _split(flags, values, both)
     # The smaller side may wait long in its buffer, and must not keep the larger alive.
-    return (
-        (both[:count].copy(), both[count:]) if 2 * count < len(both) else (both[:count], both[count:].copy())
-    )
+    return (both[:count].copy(), both[count:]) if 2 * count < len(both) else (both[:count], both[count:].copy())
 
 
 @kernel

@@ -87,9 +87,7 @@ class Confusion(State):
                 true, pred = self._codes(names[0])[true], self._codes(names[1])[pred]
             row = 0
             while row < len(true):
-                row, self.size = _add(
-                    self.cells, self.sums, self.slots, self.size, true, pred, weights, squares, row
-                )
+                row, self.size = _add(self.cells, self.sums, self.slots, self.size, true, pred, weights, squares, row)
                 if row < len(true):
                     self._grow()
 
@@ -107,9 +105,7 @@ class Confusion(State):
     def merge(self, other: Self) -> None:
         cells, sums = other.cells[: other.size].T.copy(), other.sums[: other.size].T.copy()
         names = (list(other.names),) * 2 if other.names else None
-        self.commit(
-            (other.count, other.weighted, other.negative, names, [(cells[0], cells[1], sums[0], sums[1])])
-        )
+        self.commit((other.count, other.weighted, other.negative, names, [(cells[0], cells[1], sums[0], sums[1])]))
 
     def dump(self) -> dict[str, Any]:
         return {
@@ -125,9 +121,7 @@ class Confusion(State):
         cells = checked(saved["cells"], np.int64, 2, None)
         sums = checked(saved["sums"], np.float64, 2, cells.shape[1])
         names = (saved["names"],) * 2 if saved["names"] else None
-        self.commit(
-            (int(saved["count"]), bool(saved["weighted"]), saved["negative"], names, [(*cells, *sums)])
-        )
+        self.commit((int(saved["count"]), bool(saved["weighted"]), saved["negative"], names, [(*cells, *sums)]))
 
     def summary(self) -> Counts:
         cells, (labels, _, pos_label, threshold, _) = self.cells[: self.size], self.settings

@@ -111,9 +111,7 @@ def redrawn(weight: FloatArray, squares: FloatArray, prior: FloatArray, unit: fl
         if len(weight) <= 2000:
             yield rng.standard_gamma(shape, size) * scale
         else:  # over so many cells only means and variances matter, and a coin toss is ten times as cheap
-            yield rng.integers(0, 2, size, bool) * (2 * np.sqrt(squares)) + (
-                shape * scale - np.sqrt(squares)
-            ).clip(0)
+            yield rng.integers(0, 2, size, bool) * (2 * np.sqrt(squares)) + (shape * scale - np.sqrt(squares)).clip(0)
 
 
 def _ranked(codes: Array) -> tuple[Array, Array]:

@@ -32,9 +32,7 @@ class Digest:
         self.table = _NO_CENTROIDS
         self.squared_weight = 0.0  # of the rows in the table
         self.chunks: list[tuple[Array, Array | None]] = []
-        self.buffered = self.cost = (
-            0  # values in the chunks, and the bytes that each takes once they are joined
-        )
+        self.buffered = self.cost = 0  # values in the chunks, and the bytes that each takes once they are joined
 
     def add(self, values: Array, weights: Array | None) -> bool:
         """Take over arrays that nobody else holds. Returns whether it is time to `fold`."""
@@ -64,9 +62,7 @@ class Digest:
         count = -(-len(values) // _PIECE) or 1
         pieces = [slice(len(values) * i // count, len(values) * (i + 1) // count) for i in range(count)]
         table, total = self.table, float(self.table[:, WEIGHT].sum())
-        for piece in in_parallel(
-            lambda at: _sorted(values[at], None if weights is None else weights[at]), pieces
-        ):
+        for piece in in_parallel(lambda at: _sorted(values[at], None if weights is None else weights[at]), pieces):
             total += len(piece[0]) if piece[1] is None else float(piece[1].sum())
             step = math.pi / 2 / (0.6 * self.capacity)
             exact = (table[:, LOW] == table[:, HIGH]).all()
@@ -85,9 +81,7 @@ class Digest:
             return _NO_VALUES
         chunks = [values for values, _ in self.chunks]
         found = [
-            (chunks[0] if len(chunks) == 1 else np.concatenate([*chunks, _NO_VALUES]))[
-                :: self.buffered // marks | 1
-            ]
+            (chunks[0] if len(chunks) == 1 else np.concatenate([*chunks, _NO_VALUES]))[:: self.buffered // marks | 1]
         ]
         if len(self.table):
             reached = self.table[:, WEIGHT].cumsum()

@@ -38,9 +38,7 @@ class Moments(State):
 
     def stage(self, batch: Batch) -> tuple[int, Array]:
         y_true, y_pred = batch.y_true, batch.y_pred
-        if not (
-            type(y_true) is type(y_pred) is np.ndarray and y_true.dtype in FLOATS and y_pred.dtype in FLOATS
-        ):
+        if not (type(y_true) is type(y_pred) is np.ndarray and y_true.dtype in FLOATS and y_pred.dtype in FLOATS):
             y_true, y_pred = batch.floats("y_true"), batch.floats("y_pred")
         table, finite = self._with_rows(y_true, y_pred, batch.sample_weight)
         if not finite:  # looking at the sums afterwards saves a pass over the rows
@@ -60,9 +58,7 @@ class Moments(State):
             return table, _accumulate(table, first, second, weights, self._subtract)
         return self._on_threads(table, first, second, weights)
 
-    def _on_threads(
-        self, table: Array, first: Array, second: Array, weights: Array | None
-    ) -> tuple[Array, bool]:
+    def _on_threads(self, table: Array, first: Array, second: Array, weights: Array | None) -> tuple[Array, bool]:
         outputs = len(table)
 
         def part(rows: slice) -> tuple[Array, bool]:
@@ -70,9 +66,7 @@ class Moments(State):
             share = None if weights is None else weights[rows]
             return own, _accumulate(own, first[cells], second[cells], share, self._subtract)
 
-        tables, finite = zip(
-            *in_parallel(part, spans(len(first) // outputs, lead=_LEAD // outputs)), strict=True
-        )
+        tables, finite = zip(*in_parallel(part, spans(len(first) // outputs, lead=_LEAD // outputs)), strict=True)
         return functools.reduce(_merged, tables, table), all(finite)
 
     def commit(self, staged: tuple[int, Array]) -> None:
@@ -148,9 +142,7 @@ class LossSum(Moments):
 
     def stage(self, batch: Batch) -> tuple[int, Array]:
         if batch.size > _LOSS_ROWS and not hasattr(batch.y_score, "detach"):
-            with contextlib.suppress(
-                DataError
-            ):  # the whole batch then fails too, with the caller's row numbers
+            with contextlib.suppress(DataError):  # the whole batch then fails too, with the caller's row numbers
                 return batch.size, self._in_pieces(batch)
         return batch.size, self._with_losses(batch)
 
@@ -207,6 +199,11 @@ def _gap(anchor: float, offset: float, other_anchor: float, other_offset: float)
 
 
 @strict
+def _centred(products: float, first: float, second: float, weight: float) -> float:
+    return products - first * (second / weight)
+
+
+@strict
 def _minus(value: float, other: float) -> float:
     return float(np.float64(value) - np.float64(other))
 
@@ -250,13 +247,10 @@ def _summarise(first: Array, second: Array, weights: Array | None, subtract: flo
         total = squared = len(first)
     out[WEIGHT], out[SQUARED_WEIGHT], out[ABSOLUTE], out[SQUARE] = total, squared, absolute, square
     out[FOURTH], out[LARGEST] = fourth, np.int64(largest).view(np.float64)
-    out[PRODUCT] = sum_ab - sum_a * (sum_b / total)
-    for series, anchor, plain, squares in (
-        (FIRST, a0, sum_a, sum_aa),
-        (SECOND, np.float64(b0), sum_b, sum_bb),
-    ):
+    out[PRODUCT] = _centred(sum_ab, sum_a, sum_b, total)
+    for series, anchor, plain, squares in ((FIRST, a0, sum_a, sum_aa), (SECOND, np.float64(b0), sum_b, sum_bb)):
         out[series + ANCHOR], out[series + OFFSET] = anchor, plain / total
-        out[series + SPREAD] = max(squares - plain * (plain / total), 0.0)
+        out[series + SPREAD] = max(_centred(squares, plain, plain, total), 0.0)
 
 
 @kernel

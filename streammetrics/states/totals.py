@@ -40,9 +40,7 @@ class Totals(State):
         return {"count": self.count, "weighted": self.weighted, "totals": self.table}
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self.commit(
-            (int(saved["count"]), bool(saved["weighted"]), checked(saved["totals"], np.float64, 2, None, 4))
-        )
+        self.commit((int(saved["count"]), bool(saved["weighted"]), checked(saved["totals"], np.float64, 2, None, 4)))
 
 
 class CalibrationBins(Totals):
@@ -84,18 +82,12 @@ def indicator_pair(
 ) -> tuple[Array, Array]:
     true = batch.indicators("y_true")
     check_columns(labels, true.shape[1])
-    return true, batch.indicators("y_pred") if threshold is None else decide(
-        batch.scores(), threshold, from_logits
-    )
+    return true, batch.indicators("y_pred") if threshold is None else decide(batch.scores(), threshold, from_logits)
 
 
 def check_columns(labels: tuple[Any, ...] | None, width: int) -> None:
-    if labels and not (
-        len(labels) == width if isinstance(labels[0], str) else 0 <= min(labels) <= max(labels) < width
-    ):
-        raise DataError(
-            f"y_true has {width} columns; labels= must name each of them, or give the numbers of some"
-        )
+    if labels and not (len(labels) == width if isinstance(labels[0], str) else 0 <= min(labels) <= max(labels) < width):
+        raise DataError(f"y_true has {width} columns; labels= must name each of them, or give the numbers of some")
 
 
 @dataclass
@@ -110,22 +102,14 @@ class LabelCounts:
 
     def outcomes_of(self, labels: Any) -> Outcomes:
         place = {label: j for j, label in enumerate(self.labels)}
-        cells = (
-            self.weight[..., [place[label] for label in labels], :]
-            if self.count
-            else np.zeros((len(labels), 4))
-        )
+        cells = self.weight[..., [place[label] for label in labels], :] if self.count else np.zeros((len(labels), 4))
         return Outcomes(cells[..., 3], cells[..., 1], cells[..., 2], cells[..., 0])
 
     def draws(self) -> Iterator["LabelCounts"]:
         """Right for each label alone, but not across labels, whose joint counts are not kept."""
         unit = self.squared_weight.sum() / self.weight.sum()
-        for weight in redrawn(
-            self.weight.ravel(), self.squared_weight.ravel(), np.full(self.weight.size, 0.5), unit
-        ):
-            yield LabelCounts(
-                self.labels, weight.reshape(len(weight), -1, 4), self.squared_weight, self.count, True
-            )
+        for weight in redrawn(self.weight.ravel(), self.squared_weight.ravel(), np.full(self.weight.size, 0.5), unit):
+            yield LabelCounts(self.labels, weight.reshape(len(weight), -1, 4), self.squared_weight, self.count, True)
 
 
 @kernel
@@ -148,9 +132,7 @@ def _bin(happened: Array, probabilities: Array, weights: Array | None, edges: Ar
     for i in range(len(happened)):
         p, w = np.float64(probabilities[i]), 1.0 if weights is None else np.float64(weights[i])
         at = min(int(p * bins), bins - 1)
-        at += int(at < bins - 1 and p > edges[at + 1]) - int(
-            at > 0 and p <= edges[at]
-        )  # the product may round
+        at += int(at < bins - 1 and p > edges[at + 1]) - int(at > 0 and p <= edges[at])  # the product may round
         table[0, at, 0] += w
         table[0, at, 1] += w * happened[i]
         table[0, at, 2] += w * p

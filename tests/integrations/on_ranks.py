@@ -111,9 +111,7 @@ def lightning_epochs():
 
     model, first = (
         Model(),
-        trainer(
-            max_epochs=2, callbacks=[ModelCheckpoint("saved", "{step}", every_n_train_steps=2, save_top_k=-1)]
-        ),
+        trainer(max_epochs=2, callbacks=[ModelCheckpoint("saved", "{step}", every_n_train_steps=2, save_top_k=-1)]),
     )
     first.fit(model, loader(101, 8, shuffle=True), loader(21, 4))
     assert model.epochs == [[101, 21]] * 2
@@ -121,9 +119,7 @@ def lightning_epochs():
     assert float(first.callback_metrics["val_roc_auc"]) == pytest.approx(sk.roc_auc_score(Y[:21], X[:21, 0]))
 
     own = TensorDataset(X[:7], Y[:7])
-    first.test(
-        model, [loader(21, 5), loader(1, 4), DataLoader(own, 2, sampler=EvalSampler(own))], verbose=False
-    )
+    first.test(model, [loader(21, 5), loader(1, 4), DataLoader(own, 2, sampler=EvalSampler(own))], verbose=False)
     assert model.by_stage["test"].last.count == 21 + 1 + 7
 
     resumed = Model()
@@ -152,24 +148,15 @@ def transformers_trainer():
         [sm.Accuracy(normalize=False, class_axis=-1), sm.LogLoss(from_logits=True)], ignore_index=-100
     )
     arguments = TrainingArguments(
-        "out",
-        batch_eval_metrics=True,
-        per_device_eval_batch_size=4,
-        use_cpu=True,
-        ddp_backend="gloo",
-        report_to="none",
+        "out", batch_eval_metrics=True, per_device_eval_batch_size=4, use_cpu=True, ddp_backend="gloo", report_to="none"
     )
     dataset = [{"input_ids": a, "labels": b} for a, b in zip(tokens, labels, strict=True)]
-    trainer = Trainer(
-        model, arguments, eval_dataset=dataset, compute_metrics=compute_metrics(metric, shift=True)
-    )
+    trainer = Trainer(model, arguments, eval_dataset=dataset, compute_metrics=compute_metrics(metric, shift=True))
     assert trainer.args.world_size == RANKS
     for _ in range(2):
         values = trainer.evaluate()
         assert values["eval_accuracy"] == sk.accuracy_score(y, scores.argmax(1), normalize=False)
-        np.testing.assert_allclose(
-            values["eval_log_loss"], sk.log_loss(y, scores), rtol=1e-6
-        )  # the model is float32
+        np.testing.assert_allclose(values["eval_log_loss"], sk.log_loss(y, scores), rtol=1e-6)  # the model is float32
 
 
 if __name__ == "__main__":

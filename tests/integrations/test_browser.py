@@ -18,9 +18,7 @@ def test_the_report_shows_the_numbers_and_runs_and_fetches_nothing(run, width):
     frame["malignant"] = frame.malignant.map({1: "<i>bad</i>", 0: "$ok$"})
     name = "<img src=y onerror='window.ran = 1'>.csv"
     Path(name).write_text(frame.to_csv(index=False) + "soon,,,,\n")
-    options = (
-        "--task binary --true malignant --pos-label <i>bad</i> --score p --by segment --time time --window 1h"
-    )
+    options = "--task binary --true malignant --pos-label <i>bad</i> --score p --by segment --time time --window 1h"
     assert run(f"evaluate {options} --skip-unlabelled --report out.html", name).code == 0
 
     with sync_playwright() as playwright:

@@ -65,11 +65,7 @@ def test_killing_a_dask_worker_leaves_the_answer_unchanged(client, tmp_path):
         (tmp_path / str(rows.index[0])).touch()
         return rows
 
-    check(
-        dask.evaluate(
-            METRIC, dd.from_pandas(FRAME, 40).map_partitions(die_once_midway, meta=FRAME), **COLUMNS
-        )
-    )
+    check(dask.evaluate(METRIC, dd.from_pandas(FRAME, 40).map_partitions(die_once_midway, meta=FRAME), **COLUMNS))
     assert (tmp_path / "died").exists()
 
 
@@ -90,11 +86,7 @@ def test_the_command_line_on_a_cluster(client, run, tmp_path):
 
 @pytest.fixture(scope="module")
 def session():
-    local = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-    }
+    local = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1", "spark.ui.enabled": "false"}
     local |= {"spark.sql.session.timeZone": "Asia/Kolkata", "spark.ui.showConsoleProgress": "false"}
     with SparkSession.builder.master("local[2]").config(map=local).getOrCreate() as session:
         yield session
@@ -114,8 +106,6 @@ def test_spark_vectors_decimals_and_nested_fields(session):
         ((1,), Vectors.sparse(3, {1: 1.0}), Decimal("2.00")),
     ]
     frame = session.createDataFrame(rows, ["truth", "probability", "the.weight"])
-    metric = spark.evaluate(
-        sm.LogLoss(), frame, y_true="truth._1", y_score="probability", sample_weight="the.weight"
-    )
+    metric = spark.evaluate(sm.LogLoss(), frame, y_true="truth._1", y_score="probability", sample_weight="the.weight")
     scores = [row[1].toArray() for row in rows]
     assert_same(metric.compute(), sk.log_loss([0, 2, 1], scores, sample_weight=[0.3, 1.25, 2]))

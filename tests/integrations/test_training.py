@@ -55,9 +55,7 @@ def test_the_torch_example(ranks):
 def test_the_other_examples(name, expected, tmp_path):
     assert re.search(
         expected,
-        subprocess.check_output(
-            [sys.executable, EXAMPLES / f"{name}.py"], text=True, cwd=tmp_path, timeout=240
-        ),
+        subprocess.check_output([sys.executable, EXAMPLES / f"{name}.py"], text=True, cwd=tmp_path, timeout=240),
     )
 
 
@@ -80,10 +78,7 @@ def test_tensors_of_every_kind(form):
         (sm.regression_metrics(), (scores, scores[::-1].copy())),
         (sm.binary_metrics(), (np.float32(y), scores[:, 1].copy())),
         (sm.binary_metrics(), (np.float32(y), scores)),
-        (
-            sm.MetricCollection([sm.Accuracy(), sm.ROCAUC(), sm.LogLoss(from_logits=True)]),
-            (np.float32(y), scores),
-        ),
+        (sm.MetricCollection([sm.Accuracy(), sm.ROCAUC(), sm.LogLoss(from_logits=True)]), (np.float32(y), scores)),
     ]:
         assert_same(metric.empty().update(*map(form, pair)).compute(), metric.empty().update(*pair).compute())
 
@@ -109,26 +104,15 @@ class Copies(TorchFunctionMode):
 def test_token_logits_are_reduced_by_torch_and_only_one_number_a_token_leaves_it(class_axis):
     # bfloat16 takes the path that a tensor on an accelerator takes.
     generator = torch.Generator().manual_seed(0)
-    logits, y = (
-        torch.randn(4, 9, 50, generator=generator).bfloat16(),
-        torch.randint(50, (4, 9), generator=generator),
-    )
+    logits, y = (torch.randn(4, 9, 50, generator=generator).bfloat16(), torch.randint(50, (4, 9), generator=generator))
     y[:, :2], logits[:, 0] = -100, torch.nan
     members = [sm.Accuracy(class_axis=class_axis), sm.LogLoss(from_logits=True)]
     with Copies() as copies:
-        got = (
-            sm.MetricCollection(members, ignore_index=-100)
-            .update(y, logits.movedim(-1, class_axis))
-            .compute()
-        )
+        got = sm.MetricCollection(members, ignore_index=-100).update(y, logits.movedim(-1, class_axis)).compute()
     assert 0 < copies.largest <= y.numel()
     y, scores = y[:, 2:].ravel(), logits[:, 2:].reshape(-1, 50).double().softmax(1)
     assert_same(
-        got,
-        {
-            "accuracy": sk.accuracy_score(y, scores.argmax(1)),
-            "log_loss": sk.log_loss(y, scores, labels=range(50)),
-        },
+        got, {"accuracy": sk.accuracy_score(y, scores.argmax(1)), "log_loss": sk.log_loss(y, scores, labels=range(50))}
     )
 
 
