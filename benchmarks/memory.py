@@ -38,6 +38,7 @@ def study():
         peaks = [in_process([sys.executable, "-c", FEED + script, rows], len)().peak_mb for rows in ROWS]
         print(f"| {name} | " + " | ".join(f"{peak:,.0f}" for peak in peaks) + " |", flush=True)
         ax.loglog(ROWS, peaks, marker="o", markersize=4, label=name, **pen(ax))
-    ax.yaxis.set_major_formatter("{x:,.0f}")
+    ax.set_yticks(ticks := [100, 200, 500, 1000, 2000, 5000, 10_000], [f"{tick:,}" for tick in ticks])
+    ax.minorticks_off()
     dress(ax, "Memory to compute ROC AUC", "Rows", "Peak MB, whole process")
     ax.figure.savefig(Path(__file__).parents[1] / "docs/memory.png", dpi=100)

@@ -55,8 +55,8 @@ class Metric(Configured):
 
     def _build(self) -> None:
         reading = Reading(self._needs(), self.ignore_index, self.nan_policy, self._class_axis())
-        self._reading, self._simple = (reading, reading.compares and reading.needs.isdisjoint(("group", "time")))
-        self._holds_rows = not reading.is_ambiguous
+        self._simple = reading.compares and reading.needs.isdisjoint(("group", "time"))
+        self._reading, self._holds_rows = reading, not reading.is_ambiguous
         self._live, self._facts, self._omitted = self._new_state(), self._given_facts(), 0
         self._held: list[Any] = []
         self._spelling = list(self.settings.values())

@@ -166,6 +166,18 @@ def test_resuming_from_the_middle_after_a_bad_row(run, monkeypatch, name):
     assert (done.count, done.overall["mean_absolute_error"]) == (1000, 499.5)
 
 
+def test_a_rotated_file_lost_before_it_was_drained_is_a_gap(run):
+    log = Log()
+    log.add(5)
+    run(RESUME)
+    with open(log.path, "a") as file:
+        file.write("0,bad\n0,6\n")
+    log.rename()
+    assert "bad" in run(RESUME).err
+    log.older(1).unlink()
+    assert "--accept-gap" in run(f"{RESUME} --skip-bad-rows").err
+
+
 def test_a_directory_that_gains_and_loses_files(run):
     Path("logs").mkdir()
     log, resume = Log("logs/a.csv"), f"evaluate logs {OPTIONS} --checkpoint logs/state"

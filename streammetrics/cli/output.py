@@ -20,41 +20,24 @@ from ..report.page import write_report
 from ..report.text import printable
 from .gate import Requirement, failures
 
-_OPTIONS = {
-    **{
-        name: "--" + name.replace("_", "-")
-        for name in (
-            "pos_label",
-            "from_logits",
-            "threshold",
-            "labels",
-            "keep",
-            "max_groups",
-            "encoding",
-            "decimal",
-            "format",
-            "time_format",
-            "text_labels",
-            "skip_unlabelled",
-            "skip_bad_rows",
-            "accept_gap",
-            "checkpoint",
-            "capacity",
-        )
-    },
-    "unit": "--time-unit",
+# The library's messages speak of Python's arguments; here those are options.
+_ARGUMENT = re.compile(
+    r"\b(pos_label|from_logits|threshold|labels|keep|max_groups|encoding|decimal|format|time_format|text_labels"
+    r"|skip_unlabelled|skip_bad_rows|accept_gap|checkpoint|capacity)=(True)?(?=[ ,;]|$)"
+)
+_ADVICE = {
+    " unit=": " --time-unit",
+    "build the metric with": "pass",
+    "choose another average=": "use --task multiclass",
+    "give (n, K) scores": "use --task multiclass",
+    "drop such rows with mask=": "see --skip-bad-rows",
 }
 
 
 def complain(message: str) -> None:
-    """The library's messages name Python's arguments; here they are options."""
-    message = re.sub(r"\b(\w+)=(True)?(?=[ ,;]|$)", lambda match: _OPTIONS.get(match[1], match[0]), message)
-    message = message.replace("choose another average=", "use --task multiclass").replace(
-        "build the metric with", "pass"
-    )
-    message = message.replace("give (n, K) scores", "use --task multiclass").replace(
-        "drop such rows with mask=", "see --skip-bad-rows"
-    )
+    message = _ARGUMENT.sub(lambda match: "--" + match[1].replace("_", "-"), message)
+    for in_python, here in _ADVICE.items():
+        message = message.replace(in_python, here)
     print(f"streammetrics: {printable(message)}", file=sys.stderr)
 
 

@@ -31,6 +31,8 @@ class Cursor:
     size: int = -1
     """The file's size, and `modified` its time in nanoseconds, when it was last read to its end."""
     modified: int = 0
+    drained: bool = False
+    """Whether it had nothing left to read when it was last seen."""
     head: int = 0
     """The CRC-32 of the first bytes, since inodes are reused; `tail` has the length and CRC of the last."""
     tail: tuple[int, int] = (0, 0)

@@ -1,5 +1,6 @@
 """One input as a series of blocks, parsed ahead on other threads."""
 
+import contextlib
 import os
 import sys
 import zlib
@@ -49,46 +50,53 @@ class Feed:
 
     def is_orphan(self) -> bool:
         """Whether the file has left its folder with bytes still unread, and is otherwise as it was."""
-        return os.fstat(self.file.fileno()).st_size > self.cursor.size and self._is_intact()
+        status = os.fstat(self.file.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(status, os.stat(self.cursor.path)):
+                return False
+        return status.st_size > self.cursor.size and self._is_intact(self.file.tell())
 
-    def _is_intact(self) -> bool:
-        at = self.file.tell() - len(self._last)
-        return not self._last or os.pread(self.file.fileno(), len(self._last), at) == self._last
+    def _is_intact(self, end: int) -> bool:
+        """Whether the last bytes read, which ended there, are still in the file."""
+        return os.pread(self.file.fileno(), len(self._last), end - len(self._last)) == self._last
 
     def steps(self, finished: bool) -> Iterator[bool]:
         """Count what is there, yielding after each block whether the writer is the slower of us.
 
         Unless the file is `finished`, a last line with no line end may be half written, and is held back.
         """
-        cursor, options = self.cursor, self.tally.options
+        cursor = self.cursor
         status = None if self.is_pipe else os.fstat(self.file.fileno())
         if status and status.st_size < 4 and not finished:
-            cursor.size, cursor.modified = status.st_size, status.st_mtime_ns
+            cursor.size, cursor.modified, cursor.drained = status.st_size, status.st_mtime_ns, True
             return
+        cursor.drained = False
         if self.stream is None:
-            if status and not (
-                self.inode == cursor.inode and (not cursor.offset or cursor.is_start_of(self.file, options.encoding))
-            ):
-                raise Truncated
-            if status:
-                self.file.seek(0)
-            self.stream = (Pipe if self.is_pipe else Decoded)(self.file, options.encoding)
-            extension = os.path.splitext(cursor.origin.lower().removesuffix(".gz").removesuffix(".zst"))[1]
-            magic = None if self.is_pipe or self.stream.magic != b"PAR1" else "parquet"
-            cursor.format = cursor.format or options.format or magic or _EXTENSIONS.get(extension)
-            if status and cursor.offset and cursor.format != "parquet":
-                self.buffer = self.stream.skip(cursor.offset)
-                self._last = (
-                    os.pread(self.file.fileno(), cursor.tail[0], cursor.offset - cursor.tail[0])
-                    if self.stream.is_plain
-                    else b""
-                )
+            self._open()
         if cursor.format == "parquet":
             yield from self._parquet()
         else:
             yield from self._text(self._blocks(status, finished or bool(status and self.stream.compression)))
         if status:
             cursor.size, cursor.modified, self.progress = status.st_size, status.st_mtime_ns, status.st_size
+            cursor.drained = True
+
+    def _open(self) -> None:
+        cursor, options = self.cursor, self.tally.options
+        if self.is_pipe:
+            self.stream, cursor.format = Pipe(self.file, options.encoding), options.format
+            return
+        if self.inode != cursor.inode or (cursor.offset and not cursor.is_start_of(self.file, options.encoding)):
+            raise Truncated
+        self.file.seek(0)
+        self.stream = Decoded(self.file, options.encoding)
+        extension = os.path.splitext(cursor.origin.lower().removesuffix(".gz").removesuffix(".zst"))[1]
+        evident = "parquet" if self.stream.magic == b"PAR1" else _EXTENSIONS.get(extension)
+        cursor.format = cursor.format or options.format or evident
+        if cursor.offset and cursor.format != "parquet":
+            self.buffer = self.stream.skip(cursor.offset)
+            if self.stream.is_plain:
+                self._last = os.pread(self.file.fileno(), cursor.tail[0], cursor.offset - cursor.tail[0])
 
     def _chunks(self, status: os.stat_result | None) -> Iterator[bytes | None]:
         """The bytes up to the size that the file had, so that one that grows fast cannot starve the rest."""
@@ -97,10 +105,7 @@ class Feed:
             chunk = self.stream.read(self.block)
             if status and not self.stream.compression:
                 # A file that was truncated and has grown again would hand us the middle of some other line.
-                fileno, end = self.file.fileno(), self.file.tell()
-                if (not chunk and end < status.st_size) or os.pread(
-                    fileno, len(self._last), start - len(self._last)
-                ) != self._last:
+                if not self._is_intact(start) or (not chunk and self.file.tell() < status.st_size):
                     raise Truncated
                 self._last = (self._last + chunk[-1024:])[-1024:] if self.stream.is_plain else b""
             if chunk == b"":
@@ -119,17 +124,13 @@ class Feed:
 
     def _cut(self, final: bool) -> Iterator[Block]:
         while self.buffer:
+            is_long = len(self.buffer) > LONGEST_LINE
             if self.reader is None:
-                if (
-                    not (head := self.buffer.lstrip(b"\xef\xbb\xbf \t\r\n")[:2])
-                    and not final
-                    and len(self.buffer) < LONGEST_LINE
-                ):
+                head = self.buffer.lstrip(b"\xef\xbb\xbf \t\r\n")[:2]
+                if not (head or final or is_long):
                     return
                 self.reader = self._reader(head)
-            if len(self.buffer) > LONGEST_LINE and all(
-                self.buffer.find(end, 0, LONGEST_LINE) < 0 for end in (b"\n", b"\r")
-            ):
+            if is_long and all(self.buffer.find(end, 0, LONGEST_LINE) < 0 for end in (b"\n", b"\r")):
                 raise _LongLine
             used, parse = self.reader.cut(self.buffer, final)
             if not used:

@@ -88,9 +88,8 @@ class Files:
                 self._give_up(cursor, listing, forgiving)
         fresh = [path for path, status in listing.items() if identity(status) not in claimed]
         missed = self._missed(bool(moved or fresh or not self._looked))
-        for path, origin in (
-            missed | {path: path for path in fresh if path not in missed or path in self.inputs}
-        ).items():
+        origins = missed | {path: path for path in fresh if path not in missed or path in self.inputs}
+        for path, origin in origins.items():
             status = listing.get(path) or self._beside(path)[path]
             if identity(status) not in claimed and (path in self.inputs or self._is_a_log(path)):
                 claimed.add(identity(status))
@@ -141,6 +140,7 @@ class Files:
             paths = [cursor.path, *copies] if replaced and cursor.rows else copies
         for path in paths:
             if identity(nearby[path]) not in claimed and self._holds(path, cursor):
+                cursor.drained &= by_inode and nearby[path].st_size == cursor.size
                 cursor.size = cursor.size if by_inode else -1
                 cursor.path, cursor.inode = path, identity(nearby[path])
                 claimed.add(cursor.inode)
@@ -148,10 +148,8 @@ class Files:
         return False
 
     def _give_up(self, cursor: Cursor, listing: Listing, forgiving: bool) -> None:
-        expired = cursor.size >= 0 and (
-            cursor.rotated or (cursor.path not in listing and cursor.path not in self.inputs)
-        )
-        if not expired:
+        retired = cursor.rotated or (cursor.path not in listing and cursor.path not in self.inputs)
+        if not (retired and cursor.drained):
             gap = (
                 f"{cursor.path} was truncated, replaced or removed after line {cursor.lines:,}, and no copy of it is "
                 "nearby, so any rows written after that line are lost"

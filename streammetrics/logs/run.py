@@ -1,7 +1,6 @@
 """Reading every input once, or following them; with a checkpoint, each line exactly once across restarts."""
 
 import contextlib
-import dataclasses
 import os
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -191,9 +190,9 @@ class Run:
         start = time.monotonic()
         places = [(cursor.path, cursor.inode, cursor.offset, cursor.size) for cursor in self.files.cursors]
         if places != self._saved:
-            dataclasses.replace(self.outcome(), arguments=self.arguments, gone=len(self.files.gone)).save(
-                self.checkpoint
-            )
+            outcome = self.outcome()
+            outcome.arguments, outcome.gone = self.arguments, len(self.files.gone)
+            outcome.save(self.checkpoint)
             self._saved = places
             self._save_due = start + max(_CHECKPOINT_EVERY, 10 * (time.monotonic() - start))
 
