@@ -43,7 +43,6 @@ class JsonLines:
         records, _, broken = _objects(sample)
         fields = _fields(records)
         paths = self._paths(fields)
-        # Arrow crashes on a bare null before the first object; here that would be among `broken`.
         if records and not broken:
             schema: dict[str, Any] = {}
             for name in self.roles:
