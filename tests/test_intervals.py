@@ -83,3 +83,12 @@ def test_refusals_give_the_reason():
         sm.MeanSquaredError().update(*make_rows("outputs")).interval()
     with pytest.raises(ValueError, match=r"such as 0\.95"):
         sm.Mean().interval(95)
+
+
+@pytest.mark.parametrize(("classes", "rows"), [(70, 30_000), (500, 300_000)])
+def test_resampling_very_many_cells_agrees_with_wilson(classes, rows):
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=rows)
+    guess = np.where(rng.random(rows) < 0.6, y, rng.integers(classes, size=rows))
+    low, high = sm.MetricCollection([sm.F1Score(average="micro"), sm.Accuracy()]).update(y, guess).interval()
+    assert high["f1_score"] - low["f1_score"] == approx(high["accuracy"] - low["accuracy"], rel=0.15)

@@ -173,3 +173,15 @@ def test_a_bad_row_late_in_a_large_batch_of_losses_is_named():
     scores[-1] = 2
     with pytest.raises(sm.DataError, match="row 199999"):
         sm.LogLoss().update(np.ones(len(scores), int), scores)
+
+
+def test_the_counts_at_any_threshold_and_the_report_as_a_dict():
+    curve = sm.ConfusionAtThresholds().update([0, 0, 1], [0.1, 0.6, 0.4]).compute()
+    assert [curve.at(t).ravel().tolist() for t in (0, 0.4, 0.5, 9)] == [
+        [0, 2, 0, 1],
+        [1, 1, 0, 1],
+        [1, 1, 1, 0],
+        [2, 0, 1, 0],
+    ]
+    report = sm.ClassificationReport().update([0, 1], [0, 1]).compute().to_dict()
+    assert type(report) is dict and report == sk.classification_report([0, 1], [0, 1], output_dict=True)

@@ -90,7 +90,7 @@ def write_report(
     details = tables.overall_tables(total, 0.95, records := tables.overall_records(total, 0.95))
     sections = [
         ("Headline", _headline(records) if total.count else "<p>There are no rows to report on.</p>"),
-        ("Plots", _grid(_figures(total))),
+        ("Plots", _grid(figures := list(_figures(total)), "pair" if len(figures) < 3 else "")),
         *_segments(metric, grouped),
         ("Details", _grid((table_html(table) for table in details if table.rows and total.count), "pair")),
         ("What was read", _grid(map(table_html, _provenance(inputs, left_out)), "pair")),
