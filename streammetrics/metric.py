@@ -15,6 +15,7 @@ from . import storage
 from .batch import Facts, Label, Reading, agree
 from .errors import FormatError, MergeError, NoIntervalError
 from .settings import Configured
+from .states.shelves import Shelf
 from .states.state import State
 
 Record = dict[str, Any]
@@ -93,6 +94,10 @@ class Metric(Configured):
 
     def _interval(self, summary: Any, confidence: float) -> tuple[Any, Any]:
         raise self._refusal()
+
+    def _values_at_once(self, shelf: Shelf) -> list[Any] | None:
+        """The value of each state on a shelf, in its order, if there is a quicker way than one by one."""
+        return None
 
     def _parts(self, summary: Any, value: Any) -> Iterable[tuple[str, Any, Any]]:
         """A result as (suffix to the metric's name, label, number)."""

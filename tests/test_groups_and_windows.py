@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -60,6 +61,61 @@ def test_null_keys_form_a_group(form, keys):
 def test_one_and_one_point_zero_are_one_key():
     metric = sm.Grouped(sm.Mean()).update([1], group=[1]).update([3], group=[1.0]).update([5, 9], group=[True, "1"])
     assert metric.compute() == {1: 3, "1": 9}
+
+
+@pytest.mark.parametrize(
+    ("keys", "key"),
+    [
+        ([None, np.nan], None),
+        (pd.Series([None, pd.NA], dtype=object), None),
+        (["a", b"a"], "a"),
+        ([NOON, NOON.replace(tzinfo=None)], NOON),
+        ([Decimal("0.1"), 0.1], 0.1),
+        (pa.DictionaryArray.from_arrays([0, 1], ["a", "a"]), "a"),
+    ],
+)
+@pytest.mark.parametrize("inner", [sm.MeanAbsoluteError, sm.MedianAbsoluteError])
+def test_two_spellings_of_a_key_in_one_batch_are_one_group(inner, keys, key):
+    metric = sm.Grouped(inner()).update([0, 0], [1, 5], group=keys)
+    assert metric.compute() == {key: 3}
+    assert sm.Grouped(inner()).update([0, 0], [1, 5], group=(keys, [7, 7])).compute() == {(key, 7): 3}
+
+
+@pytest.mark.parametrize(("groups", "batches"), [(3, 1), (3, 7), (5000, 1), (5000, 40)])
+@pytest.mark.parametrize("outputs", [(), (3,)])
+def test_moments_in_many_groups_and_large_batches_equal_pandas(groups, batches, outputs):
+    rng, n = np.random.default_rng(0), 400_000
+    y, weights, keys = 1e9 + rng.normal(size=(n, *outputs)), rng.random(n), rng.integers(0, groups, n) * 3 - 7
+    p = y + rng.normal(size=y.shape)
+    metric = sm.Grouped(sm.MetricCollection({"mae": sm.MeanAbsoluteError(), "pinball": sm.MeanPinballLoss()}))
+    halves = metric.empty(), metric.empty()
+    for i, rows in enumerate(np.array_split(np.argsort(-keys) if groups == 5000 else np.arange(n), batches)):
+        halves[i % 2].update(y[rows], p[rows], sample_weight=weights[rows], group=keys[rows])
+    errors = abs(y - p).reshape(n, -1).mean(1)
+    expected = pd.Series(errors * weights).groupby(keys).sum() / pd.Series(weights).groupby(keys).sum()
+    whole = sm.from_bytes(sm.merge(halves).to_bytes())
+    result = pd.DataFrame.from_dict(whole.compute(), orient="index")
+    assert result.index.tolist() == expected.index.tolist()
+    assert_same(result.to_numpy(), np.transpose([expected, expected / 2]))
+    assert (whole.count, whole[-7].count) == (n, (keys == -7).sum())
+    assert_same(whole.total().compute()["mae"], np.average(errors, weights=weights))
+
+
+def test_a_bad_row_late_in_a_large_batch_is_numbered_as_the_caller_did():
+    metric, values = sm.Grouped(sm.MeanSquaredError()), np.zeros(200_000)
+    values[150_000] = np.nan
+    with pytest.raises(sm.DataError, match="row 150000"):
+        metric.update(np.zeros(200_000), values, group=np.arange(200_000) % 2)
+    assert metric.compute() == {}
+
+
+class ShareOfAllError(sm.RegressionMetric):
+    def _value(self, moments):
+        return moments.absolute_error / moments.absolute_error.sum()
+
+
+def test_a_users_formula_sees_one_group_at_a_time():
+    assert sm.Grouped(ShareOfAllError()).update([0, 0], [1, 3], group=["a", "b"]).compute() == {"a": 1, "b": 1}
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,17 @@ def test_laws_in_groups_within_sliding_windows(case):
     check_metric(sm.Windowed(sm.Grouped(case.metric), 20, step=10), *rows, reference=reference, **columns)
 
 
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_a_group_equals_its_rows_alone(case):
+    rows, keys = make_rows(case.kind), np.append(np.arange(119) % 3, -1)  # the last group has one row
+    grouped = sm.Grouped(case.metric).update(*rows, group=keys).compute()
+    assert list(grouped) == [-1, 0, 1, 2]
+    for key in grouped:
+        alone = case.metric.empty().update(*(part[keys == key] for part in rows)).compute()
+        assert type(grouped[key]) is type(alone)
+        assert_same(grouped[key], alone)
+
+
 @pytest.mark.parametrize("scale", [1e-250, 1e250])
 @pytest.mark.parametrize(
     "case", {type(c.metric): c for c in CASES if "normalize=False" not in str(c)}.values(), ids=str

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..errors import DataError
 from ..kernel import Array
+from .integers import ranked
 
 Column = Any
 
@@ -58,15 +59,13 @@ class Coded:
 
     def trimmed(self) -> "Coded":
         """The same rows, without the names that none of them holds."""
-        if len(self.names) > self.codes.size:
-            used, codes = np.unique(self.codes, return_inverse=True)
-        else:
-            present = np.zeros(len(self.names), bool)
-            present[self.codes] = True
-            if present.all():
-                return self
-            used, codes = np.flatnonzero(present), (np.cumsum(present) - 1)[self.codes]
-        return Coded(codes, [self.names[code] for code in used.tolist()])
+        used, codes = ranked(self.codes)
+        return self if len(used) == len(self.names) else Coded(codes, [self.names[code] for code in used.tolist()])
+
+    def renamed(self, function: Callable[[Any], Any]) -> "Coded":
+        """With `function` of each name in its place. Names that become equal share a code."""
+        new = Coded.of([function(name) for name in self.names])
+        return Coded(self.codes if len(new.names) == len(self.names) else new.codes[self.codes], new.names)
 
 
 def plain(value: Any) -> Any:

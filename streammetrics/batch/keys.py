@@ -1,7 +1,9 @@
 """Rows sorted into groups and time panes, with no Python work for a row."""
 
+import functools
+import itertools
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
@@ -13,6 +15,7 @@ from ..errors import DataError
 from ..kernel import Array, Out, kernel
 from .batch import MISSING, Batch
 from .columns import Coded, Column, missing, plain
+from .integers import ranked, sorted_places
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -26,26 +29,36 @@ def factorised(values: Column) -> Coded:
     """A column as its distinct values, which are all present."""
     if isinstance(values, Coded):
         return values.trimmed()
-    if values.dtype.kind in "iu" and (span := int(values.max()) - (low := int(values.min()))) < len(values) + 256:
-        return Coded(np.subtract(values, values.dtype.type(low), dtype=np.int64), range(low, low + span + 1)).trimmed()
+    if values.dtype.kind in "iu":
+        names, codes = ranked(values)
+        return Coded(codes, names.tolist())
     names, codes = np.unique(values, return_inverse=True)
     return Coded(codes, [plain(name) for name in (names if values.dtype.kind == "M" else names.tolist())])
 
 
 def group_keys(batch: Batch, limit: int) -> Coded:
-    """Each row's key: a value, or for several columns a tuple of them."""
+    """Each row's key: a value, or for several columns a tuple of them. No key has two codes."""
     batch.settle("number of group columns", len(batch.group))
-    first, *others = columns = [factorised(values) for values in batch.group]
-    joint = first
-    for other in others:
-        joint = factorised(joint.codes * len(other.names) + other.codes)
-    check_group_count(len(joint.names), limit)
+    first, *others = columns = [_spelled_once(values, limit) for values in batch.group]
     if not others:
-        return Coded(first.codes, [as_key(name) for name in first.names])
-    example = np.empty(len(joint.names), np.int64)
-    example[joint.codes] = np.arange(batch.size)
-    parts = ([as_key(column.names[code]) for code in column.codes[example].tolist()] for column in columns)
-    return Coded(joint.codes, list(zip(*parts, strict=True)))
+        return first
+    joint = first.codes
+    for other in others:
+        distinct, joint = ranked(joint * len(other.names) + other.codes)
+    check_group_count(len(distinct), limit)
+    example = np.empty(len(distinct), np.int64)
+    example[joint] = np.arange(batch.size)
+    parts = ([column.names[code] for code in column.codes[example].tolist()] for column in columns)
+    return Coded(joint, list(zip(*parts, strict=True)))
+
+
+def _spelled_once(values: Column, limit: int) -> Coded:
+    keys = factorised(values)
+    if type(values) is Coded or values.dtype.kind not in "iu":
+        check_group_count(len(keys.names) // 2, limit)  # before Python work for each, with room for other spellings
+        keys = keys.renamed(as_key)
+    check_group_count(len(keys.names), limit)
+    return keys
 
 
 def check_group_count(count: int, limit: int) -> None:
@@ -112,24 +125,26 @@ def _moment(name: Any) -> int | None:
         return None
 
 
-def split(batch: Batch, keys: Coded, spent: str) -> Iterator[tuple[Any, Batch]]:
-    """Each key with its rows, in their order. The `spent` column, which gave the keys, is not copied."""
-    if len(keys.names) == 1:
-        yield keys.names[0], batch
-        return
-    order, starts = np.empty(batch.size, np.int64), np.zeros(len(keys.names) + 1, np.int64)
-    _counting_sort(keys.codes, order, starts)
-    batch, edges = batch.replacing(spent, None).take(order), starts.tolist()
-    for j, key in enumerate(keys.names):
-        yield key, batch.take(slice(edges[j], edges[j + 1]))
+@dataclass
+class KeyedRows:
+    """A batch with each row's key. The `spent` column is the one that gave the keys."""
+
+    batch: Batch
+    keys: Coded
+    spent: str
+
+    @functools.cached_property
+    def parts(self) -> list[Batch]:
+        """The rows of each key, in their order."""
+        if len(self.keys.names) == 1:
+            return [self.batch]
+        order, edges = np.empty(self.batch.size, np.int64), np.empty(len(self.keys.names) + 1, np.int64)
+        _sort(self.keys.codes, order, edges)
+        batch = self.batch.replacing(self.spent, None).take(order)
+        return [batch.take(slice(start, stop)) for start, stop in itertools.pairwise(edges.tolist())]
 
 
 @kernel
-def _counting_sort(codes: Array, order: Out, starts: Out) -> None:
-    for code in codes:
-        starts[code] += 1
-    for code in range(1, len(starts)):
-        starts[code] += starts[code - 1]
-    for row in range(len(codes) - 1, -1, -1):
-        starts[codes[row]] -= 1
-        order[starts[codes[row]]] = row
+def _sort(codes: Array, order: Out, edges: Out) -> None:
+    for row, place in enumerate(sorted_places(codes, edges)):
+        order[np.uint64(place)] = row

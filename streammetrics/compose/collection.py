@@ -9,6 +9,7 @@ from ..batch import Facts, agree
 from ..errors import NoIntervalError
 from ..metric import Metric, Record, Request
 from ..settings import required
+from ..states.shelves import SeveralShelf, Shelf
 from ..states.state import Several, State, Summaries
 
 
@@ -114,6 +115,13 @@ class MetricCollection(Composite):
 
     def _compute(self, summary: Summaries) -> dict[str, Any]:
         return {name: member._value_of(summary.parts[place]) for name, member, place in self._plan}
+
+    def _values_at_once(self, shelf: Shelf) -> list[Any] | None:
+        assert isinstance(shelf, SeveralShelf)
+        columns: list[Any] = [member._values_at_once(shelf.parts[place]) for _, member, place in self._plan]
+        if None in columns:
+            return None
+        return [dict(zip(self._named, values, strict=True)) for values in zip(*columns, strict=True)]
 
     def _bounds(self, summary: Summaries) -> tuple[Any, Any]:
         return unzipped({name: member._bounds_of(summary.parts[place]) for name, member, place in self._plan})

@@ -18,7 +18,7 @@ class Groups(Keyed):
         limit = self.settings[1]
         keys = group_keys(batch, limit)
         if len(self.children) + len(keys.names) > limit:
-            check_group_count(len(self.children) + sum(key not in self.children for key in keys.names), limit)
+            check_group_count(self.children.count_with(keys.names), limit)
         return keys
 
     def check_room(self, batch: Batch, siblings: Iterable[Any], seen: set[Any]) -> None:
@@ -54,7 +54,13 @@ class Grouped(KeyedMetric):
         return Groups(self.metric._live, self.max_groups)
 
     def _items(self, state: Groups) -> Iterable[tuple[Any, State]]:
-        return [(key, state.children[key]) for key in sorted(state.children, key=_order)]
+        return ((key, state.children[key]) for key in _sorted(state.children))
+
+    def _compute(self, state: Keyed) -> dict[Any, Any]:
+        if (values := self.metric._values_at_once(state.children)) is None:
+            return super()._compute(state)
+        by_key, keys = dict(zip(state.children, values, strict=True)), _sorted(state.children)
+        return by_key if keys == list(by_key) else {key: by_key[key] for key in keys}
 
     def __getitem__(self, key: Any) -> Metric:
         """A copy of one group's metric."""
@@ -63,7 +69,11 @@ class Grouped(KeyedMetric):
 
     def __iter__(self) -> Iterator[Any]:
         assert isinstance(self._live, Groups)
-        return iter(sorted(self._live.children, key=_order))
+        return iter(_sorted(self._live.children))
+
+
+def _sorted(keys: Iterable[Any]) -> list[Any]:
+    return sorted(keys) if set(map(type, keys)) == {int} else sorted(keys, key=_order)
 
 
 def _order(key: Any) -> tuple[Any, ...]:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
 from ..batch import Batch, Coded
-from ..batch.keys import as_key, split
+from ..batch.keys import KeyedRows, as_key
 from ..errors import DataError
 from ..metric import Metric, Record, Request
 from ..settings import required
+from ..states.shelves import shelf_for
 from ..states.state import State
 from .collection import Composite, unzipped
 
@@ -21,52 +22,38 @@ class Keyed(State):
     def __init__(self, template: State, *settings: Any) -> None:
         self.template = template.empty() if template.count else template
         self.settings = self.template, *settings
-        self.children: dict[Any, State] = {}
+        self.children = shelf_for(self.template)
 
     @property
     def count(self) -> int:  # type: ignore[override]
-        return sum(child.count for child in self.children.values())
+        return self.children.count
 
     @abstractmethod
     def keys(self, batch: Batch) -> Coded: ...
 
-    def stage(self, batch: Batch) -> list[tuple[Any, State, Any]]:
-        staged = []
+    def stage(self, batch: Batch) -> Any:
         try:
-            for key, rows in split(batch, self.keys(batch), self.column):
-                child = self.children.get(key) or self.template.empty()
-                staged.append((key, child, child.stage(rows)))
+            return self.children.stage(KeyedRows(batch, self.keys(batch), self.column))
         except DataError:
             # The same fault, met in the whole batch, is reported with the caller's row numbers.
             batch.learned.clear()
             self.template.stage(batch)
             raise
-        return staged
 
-    def commit(self, staged: list[tuple[Any, State, Any]]) -> None:
-        for key, child, rows in staged:
-            self.children.setdefault(key, child).commit(rows)
+    def commit(self, staged: Any) -> None:
+        self.children.commit(staged)
 
     def merge(self, other: Self) -> None:
-        for key, child in other.children.items():
-            if key in self.children:
-                self.children[key].merge(child)
-            else:
-                self.children[key] = child.copy()
-
-    def merged(self, children: Iterable[State]) -> State:
-        total = self.template.empty()
-        for child in children:
-            total.merge(child)
-        return total
+        self.children.merge(other.children)
 
     def dump(self) -> dict[str, Any]:
         return {"children": [[key, child.dump()] for key, child in self.children.items()]}
 
     def restore(self, saved: dict[str, Any]) -> None:
         for key, tree in saved["children"]:
-            child = self.children[as_key(key)] = self.template.empty()
+            child = self.template.empty()
             child.restore(tree)
+            self.children.put(as_key(key), child)
 
 
 class KeyedMetric(Composite):
@@ -100,7 +87,7 @@ class KeyedMetric(Composite):
         """The inner metric over the rows of every key."""
         state = self._state
         assert isinstance(state, Keyed)
-        return self._inner(state.merged(state.children.values()), self._omitted)
+        return self._inner(state.children.total(), self._omitted)
 
     def _inner(self, state: State, omitted: int = 0) -> Metric:
         return self.metric._over(state, self._facts, omitted)

@@ -15,6 +15,7 @@ from ..batch.columns import plain
 from ..batch.keys import EPOCH, MICROSECOND, UNITS, microseconds, panes
 from ..errors import DataError
 from ..metric import Metric
+from ..states.shelves import Shelf
 from ..states.state import State
 from .grouped import Groups
 from .keyed import Keyed, KeyedMetric
@@ -38,20 +39,20 @@ class Panes(Keyed):
     """Time cut into panes, numbered from the epoch. A window is `width` panes, and one starts every `stride`."""
 
     column = "time"
-    children: Any
 
     def __init__(self, template: State, *settings: Any) -> None:
         super().__init__(template, *settings)
         self.length, self.is_duration, self.unit, self.width, self.stride, self.keep = settings
-        self.children = SortedDict()
+        self.panes = SortedDict()
+        self.children = Shelf(self.template, self.panes)
         self.dropped = 0
         self._groups: set[Any] = set()
 
     def keys(self, batch: Batch) -> Coded:
         if isinstance(self.template, Groups):
-            self.template.check_room(batch, self.children.values(), self._groups)
+            self.template.check_room(batch, self.panes.values(), self._groups)
         keys = panes(batch, self.length, self.is_duration, self.unit)
-        if len(self.children) + sum(key not in self.children for key in keys.names) > MOST_PANES:
+        if self.children.count_with(keys.names) > MOST_PANES:
             raise DataError(f"the times fall in more than {MOST_PANES:,} windows; choose a longer size, or keep=")
         return keys
 
@@ -61,7 +62,7 @@ class Panes(Keyed):
 
     def _occupied(self) -> Iterator[int]:
         previous = math.inf
-        for pane in reversed(self.children):
+        for pane in reversed(self.panes):
             for start in self.starts_over(int(min(pane, previous - 1))):
                 if start <= pane - self.width:
                     break
@@ -72,8 +73,8 @@ class Panes(Keyed):
         return list(itertools.islice(self._occupied(), self.keep))[::-1]
 
     def window(self, start: int) -> State:
-        parts = [self.children[pane] for pane in self.children.irange(start, start + self.width - 1)]
-        return parts[0] if len(parts) == 1 else self.merged(parts)
+        parts = [self.panes[pane] for pane in self.panes.irange(start, start + self.width - 1)]
+        return parts[0] if len(parts) == 1 else self.template.merged(parts)
 
     def windows(self) -> Iterator[tuple[int, State]]:
         """Every window. Each joins the end of one block of `width` panes to the start of the next, so the
@@ -86,8 +87,8 @@ class Panes(Keyed):
 
     def _block(self, starts: list[int], edge: int) -> Iterator[tuple[int, State]]:
         def absorb(state: State, first: int, stop: int) -> State:
-            for pane in self.children.irange(first, stop - 1):
-                state.merge(self.children[pane])
+            for pane in self.panes.irange(first, stop - 1):
+                state.merge(self.panes[pane])
             return state
 
         # Keeping the tail for every start could take `width` full states, so they are built a few at a time.
@@ -106,11 +107,11 @@ class Panes(Keyed):
 
     def _let_go(self) -> None:
         # The cut-off only ever moves forward, and depends on no order, so any sharding drops the same rows.
-        if self.keep and self.children and (self.width > 1 or len(self.children) > self.keep):
-            for pane in list(self.children.irange(maximum=self.starts()[0] - 1)):
-                self.dropped += self.children.pop(pane).count
+        if self.keep and self.panes and (self.width > 1 or len(self.panes) > self.keep):
+            for pane in list(self.panes.irange(maximum=self.starts()[0] - 1)):
+                self.dropped += self.panes.pop(pane).count
 
-    def commit(self, staged: list[tuple[Any, State, Any]]) -> None:
+    def commit(self, staged: Any) -> None:
         super().commit(staged)
         self._let_go()
 
@@ -214,7 +215,7 @@ class Windowed(KeyedMetric):
     def changes(self, seen: dict[int, int]) -> Iterator[tuple[Any, Metric]]:
         """The `items()` whose rows differ from those at the last call with this dict, which starts empty."""
         state = self._panes
-        counts = {pane: child.count for pane, child in state.children.items()}
+        counts = {pane: child.count for pane, child in state.panes.items()}
         touched = {at for pane in counts if counts[pane] != seen.get(pane) for at in state.starts_over(pane)}
         seen.clear()
         seen.update(counts)

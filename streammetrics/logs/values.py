@@ -61,10 +61,12 @@ def as_text(value: Any) -> str | None:
 
 def by_name(values: Any, read: Callable[[str], Any]) -> Coded:
     """`read` of each distinct cell, trimmed. Cells that it reads alike share a code."""
-    cells = factorised(column(values, "the column"))
-    texts = (unicodedata.normalize("NFC", as_text(name) or "").strip() for name in cells.names)
-    names = Coded.of([read(text) if text else None for text in texts])
-    return Coded(cells.codes if len(names.names) == len(cells.names) else names.codes[cells.codes], names.names)
+
+    def trimmed_and_read(cell: Any) -> Any:
+        text = unicodedata.normalize("NFC", as_text(cell) or "").strip()
+        return read(text) if text else None
+
+    return factorised(column(values, "the column")).renamed(trimmed_and_read)
 
 
 def keys(values: Any) -> Cells:

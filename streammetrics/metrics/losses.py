@@ -8,7 +8,9 @@ import numpy as np
 from ..batch import Batch, Facts
 from ..kernel import FloatArray
 from ..metric import Metric
-from ..states.moments import SECOND, LossSum, Moments
+from ..states.moment_tables import SECOND
+from ..states.moments import LossSum, Moments
+from ..states.shelves import MomentShelf, Shelf
 from ..states.state import State
 from .intervals import of_mean
 
@@ -34,6 +36,14 @@ class MomentMetric(Metric):
 
     def _compute(self, summary: Any) -> Any:
         return self._over_outputs(self._value(summary), summary)
+
+    def _values_at_once(self, shelf: Shelf) -> list[Any] | None:
+        # Our own formulas work output by output. A subclass's might not.
+        is_ours = type(self).__module__.startswith(__package__)
+        if is_ours and isinstance(shelf, MomentShelf) and getattr(self, "multioutput", None) != "raw_values":
+            moments = shelf.side_by_side()
+            return None if moments is None else self._value(moments).tolist()
+        return None
 
     def _ends(self, moments: Any, confidence: float) -> tuple[FloatArray, FloatArray]:
         low, high = of_mean(*self._row_moments(moments), moments.effective_size, confidence)

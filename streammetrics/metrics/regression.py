@@ -10,7 +10,8 @@ from ..kernel import FloatArray
 from ..settings import required
 from ..states.digest import CAPACITY, HIGH, LOW, MEAN
 from ..states.error_digests import ErrorDigests, Errors
-from ..states.moments import SECOND, Moments
+from ..states.moment_tables import SECOND
+from ..states.moments import Moments
 from ..states.state import State
 from .intervals import normal_quantile
 from .losses import MomentMetric
@@ -138,7 +139,7 @@ class R2Score(_VarianceShare):
 
     def _value(self, moments: Moments) -> FloatArray:
         share = self._share(moments.squared_error / moments.weight, moments)
-        return share if moments.count > 1 else share * np.nan
+        return np.where(moments.count > 1, share, np.nan)
 
 
 class ExplainedVariance(_VarianceShare):

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..batch import Batch
 from ..kernel import FloatArray
-from ..states.moments import SECOND, Moments
+from ..states.moment_tables import SECOND
+from ..states.moments import Moments
 from .losses import MeanLoss, ratio_moments
 from .regression import RegressionMetric
 

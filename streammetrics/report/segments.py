@@ -53,7 +53,8 @@ def narrowed(metric: Metric, name: str) -> Any:
         if not hasattr(template, "children"):
             return functools.reduce(lambda several, place: several.parts[place], places, state)
         view = template.empty()
-        view.children.update({key: part(template.template, child) for key, child in state.children.items()})
+        for key, child in state.children.items():
+            view.children.put(key, part(template.template, child))
         return view
 
     single, places = formula(metric)

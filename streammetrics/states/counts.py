@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..batch.integers import ranked
 from ..kernel import Array, FloatArray, kernel
 
 DRAWS = 2000
@@ -39,7 +40,7 @@ class Counts:
     @classmethod
     def of(cls, cells: Array, names: list[Any], *rest: Any) -> Self:
         """From pairs of labels, or of positions in `names`. Labels come out sorted."""
-        codes, places = _ranked(cells.ravel())
+        codes, places = ranked(cells.ravel())
         labels = codes.tolist()
         if names:
             order = sorted(range(len(labels)), key=lambda i: names[labels[i]])
@@ -112,14 +113,6 @@ def redrawn(weight: FloatArray, squares: FloatArray, prior: FloatArray, unit: fl
             yield rng.standard_gamma(shape, size) * scale
         else:  # over so many cells only means and variances matter, and a coin toss is ten times as cheap
             yield rng.integers(0, 2, size, bool) * (2 * np.sqrt(squares)) + (shape * scale - np.sqrt(squares)).clip(0)
-
-
-def _ranked(codes: Array) -> tuple[Array, Array]:
-    """`np.unique` with its inverse, without sorting where the codes are small."""
-    if len(codes) and codes.min() >= 0 and codes.max() < 4 * len(codes) + 1024:
-        present = np.bincount(codes) > 0
-        return present.nonzero()[0], (present.cumsum() - 1)[codes]
-    return np.unique(codes, return_inverse=True)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """What every state can do, and the state made of several."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 from ..batch import Batch, Facts
@@ -25,9 +25,14 @@ class State(ABC):
         return type(self)(*self.settings)
 
     def copy(self) -> Self:
-        twin = self.empty()
-        twin.merge(self)
-        return twin
+        return self.merged([self])
+
+    def merged(self, states: Iterable[Self]) -> Self:
+        """A new state like this one, with the rows of those."""
+        total = self.empty()
+        for state in states:
+            total.merge(state)
+        return total
 
     def summary(self) -> Any:
         """What formulas read. It lives for one call, so it may cache what several of them need."""
@@ -62,6 +67,13 @@ class Several(State):
 
     def __init__(self, *parts: State) -> None:
         self.settings = self.parts = tuple(part.empty() for part in parts)
+
+    @classmethod
+    def holding(cls, parts: Iterable[State]) -> Self:
+        """Over these very states, rather than empty ones like them."""
+        several = cls()
+        several.settings = several.parts = tuple(parts)
+        return several
 
     @property
     def count(self) -> int:  # type: ignore[override]
