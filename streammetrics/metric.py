@@ -14,16 +14,15 @@ import numpy as np
 from . import storage
 from .batch import Facts, Label, Reading, agree
 from .errors import FormatError, MergeError, NoIntervalError
-from .settings import Configured
+from .settings import Configured, described, rebuilt
+from .states.backlog import MOST_SCALARS, Backlog
 from .states.shelves import Shelf
 from .states.state import State
 
 Record = dict[str, Any]
 M = TypeVar("M", bound="Metric")
 
-_CLASSES: dict[str, type["Metric"]] = {}
 _SCALARS = frozenset((float, int, bool, str))
-_HELD_VALUES = 4096
 
 
 class Request(NamedTuple):
@@ -52,14 +51,14 @@ class Metric(Configured):
         super().__init_subclass__()
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
-        _CLASSES[_saved_name(cls)] = cls
 
     def _build(self) -> None:
         reading = Reading(self._needs(), self.ignore_index, self.nan_policy, self._class_axis())
         self._simple = reading.compares and reading.needs.isdisjoint(("group", "time"))
         self._reading, self._holds_rows = reading, not reading.is_ambiguous
+        self._holds_batches = "scores" in reading.needs
         self._live, self._facts, self._omitted = self._new_state(), self._given_facts(), 0
-        self._held: list[Any] = []
+        self._backlog = Backlog()
         self._spelling = list(self.settings.values())
 
     # What a family of metrics defines.
@@ -126,14 +125,13 @@ class Metric(Configured):
             second = y_score if y_pred is None else y_pred
             if type(y_true) not in _SCALARS:
                 batch = self._reading.read_simple(self._facts, y_true, second, sample_weight, mask)
+                if self._holds_batches and batch and self._backlog.takes(batch, state, self._facts):
+                    return self._release() if self._backlog.is_full else self
             elif self._holds_rows and sample_weight is mask is None and type(second) in _SCALARS:  # noqa: SIM102
-                # Single rows wait, to be counted together, if they are sure not to be refused then.
                 if state.admits(y_true, second, self._facts):
-                    held = self._held
+                    held = self._backlog.scalars
                     held += y_true, second
-                    if len(held) > _HELD_VALUES:
-                        self._release()
-                    return self
+                    return self._release() if len(held) > MOST_SCALARS else self
         batch = batch or self._reading.read(self._facts, y_true, y_pred, y_score, sample_weight, mask, group, time)
         if batch.size:
             state.commit(state.stage(batch))
@@ -143,13 +141,17 @@ class Metric(Configured):
             self._omitted += batch.omitted
         return self
 
-    def _release(self) -> None:
-        held, self._held = self._held, []
-        self.update(held[::2], held[1::2])
+    def _release(self) -> Self:
+        for y_true, second in self._backlog.drain():
+            batch = self._reading.read_simple(self._facts, y_true, second, None, None)
+            assert batch is not None
+            if batch.size:
+                self._live.commit(self._live.stage(batch))
+        return self
 
     @property
     def _state(self) -> State:
-        if self._held:
+        if self._backlog.scalars or self._backlog.batches:
             self._release()
         return self._live
 
@@ -195,7 +197,7 @@ class Metric(Configured):
         return self._hold(self._new_state(), self._given_facts(), 0)
 
     def _hold(self, state: State, facts: Facts, omitted: int) -> Self:
-        vars(self).update(_live=state, _facts=facts, _omitted=omitted, _held=[])
+        vars(self).update(_live=state, _facts=facts, _omitted=omitted, _backlog=Backlog())
         return self
 
     def _over(self, state: State, facts: Facts | None = None, omitted: int = 0) -> Self:
@@ -366,35 +368,14 @@ def _level(confidence: float) -> float:
     return confidence
 
 
-def _saved_name(cls: type) -> str:
-    """Our classes go by name alone, so that they can move between files."""
-    return cls.__name__ if cls.__module__.startswith("streammetrics.") else f"{cls.__module__}.{cls.__qualname__}"
-
-
-def _describe(value: Any) -> Any:
-    if isinstance(value, Metric):
-        return {"class": _saved_name(type(value)), "settings": {k: _describe(v) for k, v in value.settings.items()}}
-    return {"members": [[k, _describe(v)] for k, v in value.items()]} if isinstance(value, Mapping) else value
-
-
-def _build(tree: Any) -> Any:
-    if not isinstance(tree, dict):
-        return tree
-    if "members" in tree:
-        return {name: _build(member) for name, member in tree["members"]}
-    if tree["class"] not in _CLASSES:
-        raise FormatError(f"the saved metric is a {tree['class']}; import the module that defines it first")
-    return _CLASSES[tree["class"]](**{name: _build(value) for name, value in tree["settings"].items()})
-
-
 def to_tree(metric: Metric) -> dict[str, Any]:
     """A metric as plain values. A program may add keys of its own before encoding them."""
-    return {"metric": _describe(metric), **metric._contents()}
+    return {"metric": described(metric), **metric._contents()}
 
 
 def from_tree(tree: Any) -> Metric:
     try:
-        return _build(tree["metric"])._fill(tree)
+        return rebuilt(tree["metric"])._fill(tree)
     except FormatError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:

@@ -10,7 +10,10 @@ from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 
+from .errors import FormatError
+
 _POSITIONAL: Any = object()
+_CLASSES: dict[str, type["Configured"]] = {}
 
 
 def required(*, kw_only: bool) -> Any:
@@ -28,6 +31,7 @@ class Configured:
     def __init_subclass__(cls) -> None:
         if "__init__" in vars(cls) and "settings" not in vars(cls):
             raise TypeError(f"{cls.__name__} must declare its settings as annotated attributes, not in __init__")
+        _CLASSES[_saved_name(cls)] = cls
         parameters: dict[str, inspect.Parameter] = {}
         for base in cls.__mro__[:-2]:  # a class's own settings come before those that it inherits
             for name, annotation in inspect.get_annotations(base).items():
@@ -96,3 +100,26 @@ def _frozen(setting: Any) -> Any:
         items = setting.tolist() if hasattr(setting, "tolist") else list(setting)
         return tuple(map(_frozen, items)) if isinstance(items, list) else items
     return setting.item() if isinstance(setting, np.generic) else setting
+
+
+def _saved_name(cls: type) -> str:
+    """Our classes go by name alone, so that they can move between files."""
+    return cls.__name__ if cls.__module__.startswith("streammetrics.") else f"{cls.__module__}.{cls.__qualname__}"
+
+
+def described(value: Any) -> Any:
+    """An object's class and settings, as plain values."""
+    if isinstance(value, Configured):
+        return {"class": _saved_name(type(value)), "settings": {k: described(v) for k, v in value.settings.items()}}
+    return {"members": [[k, described(v)] for k, v in value.items()]} if isinstance(value, Mapping) else value
+
+
+def rebuilt(tree: Any) -> Any:
+    """What `described` was given. Only classes that are already imported are built."""
+    if not isinstance(tree, dict):
+        return tree
+    if "members" in tree:
+        return {name: rebuilt(member) for name, member in tree["members"]}
+    if tree["class"] not in _CLASSES:
+        raise FormatError(f"the saved metric is a {tree['class']}; import the module that defines it first")
+    return _CLASSES[tree["class"]](**{name: rebuilt(value) for name, value in tree["settings"].items()})

@@ -1,6 +1,7 @@
 """What `Metric` and `MetricCollection` promise beyond the laws."""
 
 import inspect
+import pickle
 
 import numpy as np
 import pytest
@@ -146,6 +147,24 @@ def test_large_batches_of_labels(labels, weighted):
     )
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("form", [np.int32, np.int64, str])
+def test_large_batches_of_many_classes(form, weighted):
+    rng, n = np.random.default_rng(0), 300_001
+    y, weights = rng.integers(-5, 3000, n), rng.random(n) if weighted else None
+    y[[7, 8]] = -(10**9), 10**9  # too rare for a sample to find
+    p = np.where(rng.random(n) < 0.3, rng.permutation(y), y)
+    p[[7, 8]] = y[[7, 8]]
+    metric = sm.F1Score(average=None).update(y.astype(form), p.astype(form), sample_weight=weights)
+    order = np.argsort([int(label) for label in metric.classes])
+    assert_same(metric.compute()[order], sk.f1_score(y, p, average=None, sample_weight=weights))
+    shards = (
+        sm.Accuracy().update(y[at], p[at], sample_weight=weights[at] if weighted else None)
+        for at in np.array_split(np.arange(n), 100)
+    )
+    assert_same(sm.Accuracy().update(y, p, sample_weight=weights).interval(), sm.merge(shards).interval())
+
+
 @pytest.mark.parametrize("shape", [(500_001,), (150_001, 3)])
 def test_large_batches_of_numbers(shape):
     rng = np.random.default_rng(0)
@@ -185,3 +204,53 @@ def test_the_counts_at_any_threshold_and_the_report_as_a_dict():
     ]
     report = sm.ClassificationReport().update([0, 1], [0, 1]).compute().to_dict()
     assert type(report) is dict and report == sk.classification_report([0, 1], [0, 1], output_dict=True)
+
+
+def small_batches(count, logits=False):
+    rng = np.random.default_rng(0)
+    for i in range(count):
+        y, scores = rng.integers(0, 2, 50), 9 * rng.normal(size=50) if logits else rng.random(50)
+        yield y.astype([int, bool, np.float32, np.uint8][i % 4]), scores.astype([float, np.float32][i % 3 > 0])
+
+
+@pytest.mark.parametrize("logits", [False, True])
+@pytest.mark.parametrize("count", [2, 33, 100])
+def test_small_batches_of_scores_count_however_soon_they_are_read(count, logits):
+    metric, parts = sm.binary_metrics(from_logits=logits), list(small_batches(count, logits))
+    whole = metric.empty().update(*map(np.concatenate, zip(*parts, strict=True)))
+    readings = [
+        lambda m: m,
+        sm.Metric.copy,
+        lambda m: whole.empty().merge(m),
+        lambda m: sm.from_bytes(m.to_bytes()),
+        lambda m: pickle.loads(pickle.dumps(m)),
+    ]
+    for read in readings:
+        metric.reset()
+        for y, scores in small_batches(count, logits):
+            metric.update(y, scores)
+            y[:], scores[:] = 1, 0  # as a loader reuses its buffers
+        assert_same(read(metric).compute(), whole.compute())
+        assert metric.count == 50 * count
+    assert metric.update(*parts[0]).reset().count == 0
+
+
+@pytest.mark.parametrize(
+    ("y", "score", "message"),
+    [(1, 1.5, "not a probability"), (1, np.nan, "missing"), (-1, 0.5, "third label"), (0.5, 0.5, "not a label")],
+)
+def test_a_bad_small_batch_is_refused_at_once_and_loses_no_earlier_row(y, score, message):
+    metric = sm.binary_metrics()
+    for part in small_batches(5):
+        metric.update(*part)
+    for bad in ((np.array([0, y]), np.array([0.5, score])), (y, score)):
+        with pytest.raises(sm.DataError, match=message):
+            metric.update(*bad)
+    assert metric.count == 250
+
+
+def test_small_batches_still_count_the_rows_that_they_omit():
+    metric = sm.ROCAUC(nan_policy="omit")
+    for _ in range(3):
+        metric.update(np.array([0, 1, 1]), np.array([0.2, 0.7, np.nan]))
+    assert (metric.count, metric.omitted) == (6, 3)

@@ -102,9 +102,11 @@ def converter(kind: type) -> Callable[[Any], Column]:
 
 
 def _from_numpy(values: Any) -> Column:
-    if type(values) is np.ndarray and values.dtype in NATIVE and values.flags.carray:
-        return values
-    array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    array = values
+    if type(values) is not np.ndarray:
+        array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    if array.dtype in NATIVE and array.flags.carray:
+        return array
     kind = array.dtype.kind
     if kind in "OUST":
         items = array.ravel().tolist()

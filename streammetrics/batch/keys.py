@@ -13,9 +13,10 @@ import numpy as np
 
 from ..errors import DataError
 from ..kernel import Array, Out, kernel
-from .batch import MISSING, Batch
+from .batch import Batch
 from .columns import Coded, Column, missing, plain
 from .integers import ranked, sorted_places
+from .rows import MISSING
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..errors import DataError
 from ..kernel import Array
-from .batch import Batch, Facts, Label
+from .batch import Batch, Label
 from .columns import NATIVE, Coded, Column, column, converter, missing, to_host
+from .rows import Facts
 
 ARGUMENTS = ("y_true", "y_pred", "y_score", "sample_weight", "mask", "group", "time")
 
@@ -32,6 +33,10 @@ class Reading:
 
     def read(self, facts: Facts, *arguments: Any) -> Batch:
         """A batch from the values of `ARGUMENTS`, in that order."""
+        values, y_pred, y_score, weights, mask, group, time = arguments
+        is_one_column = not self.needs and y_pred is y_score is group is time is None  # such as a training loss
+        if is_one_column and (batch := self.read_simple(facts, values, values, weights, mask)):
+            return batch
         given = {name: value for name, value in zip(ARGUMENTS, arguments, strict=True) if value is not None}
         given = self._wanted(given)
         columns: dict[str, Any] = {
@@ -77,6 +82,9 @@ class Reading:
         if y_true.ndim == 1 == second.ndim:
             if self.is_ambiguous:
                 return None
+        elif y_true.ndim == 0 == second.ndim:
+            weights, mask = None if weights is None else [weights], None if mask is None else [mask]
+            return self.read_simple(facts, y_true.reshape(1), second.reshape(1), weights, mask)
         elif y_true.ndim != 1 or second.ndim != 2 or second.shape[1] < 2 or not self.takes_classes_last:
             return None
         if len(y_true) != len(second):
@@ -179,7 +187,7 @@ class _Simple(dict[type, Any]):
     """The converter of each type that is a single column with no mask of its own."""
 
     def __missing__(self, kind: type) -> Any:
-        if kind.__name__ not in ("ndarray", "Tensor", "list", "Series"):
+        if kind.__name__ not in ("ndarray", "Tensor", "list", "Series", "float", "int"):
             raise KeyError(kind)
         return self.setdefault(kind, converter(kind))
 

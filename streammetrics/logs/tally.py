@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..batch.batch import MISSING
 from ..batch.columns import column, missing, to_host
+from ..batch.rows import MISSING
 from ..errors import DataError
 from ..kernel import Array
 from ..metric import Metric

@@ -41,7 +41,7 @@ class _Binned(ClassifierMetric):
         codes, best = batch.class_codes(self._labels, scores.shape[1]), best_classes(scores)
         if self.from_logits:
             return best == codes, np.exp(log_probability(scores, best))
-        return best == codes, by_row(picked, scores, best, widen=False)
+        return best == codes, by_row(picked, scores, best, light=True)
 
     def _bins(self, summary: Any) -> CalibrationBins:
         return summary

@@ -101,4 +101,4 @@ class Mean(MeanLoss):
         return frozenset()
 
     def _loss(self, batch: Batch) -> FloatArray:
-        return batch.numbers("y_true")
+        return batch.finite("y_true")

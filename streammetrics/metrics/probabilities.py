@@ -28,11 +28,16 @@ class ScoreLoss(MeanLoss, ClassifierMetric):
     _takes_multilabel: ClassVar[bool] = True
     _takes_probabilities: ClassVar[bool] = True
 
+    def _check(self) -> None:
+        super()._check()
+        self._needs_probabilities = self._takes_probabilities and not self.from_logits
+
     def _admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
-        return facts.get("number of score columns") == 1 and admits_score(y_true, y_pred, facts, self.pos_label)
+        is_binary = facts.get("number of score columns") == 1
+        return is_binary and admits_score(y_true, y_pred, facts, self.pos_label, self._needs_probabilities)
 
     def _loss(self, batch: Batch) -> Any:
-        scores = batch.scores(probabilities=self._takes_probabilities and not self.from_logits)
+        scores = batch.scores(probabilities=self._needs_probabilities)
         batch.settle("number of score columns", 1 if scores.ndim == 1 else scores.shape[1])
         if self.multilabel:
             return self._binary_loss(batch.indicators("y_true").ravel(), scores.ravel()).reshape(scores.shape).mean(1)
@@ -61,7 +66,7 @@ class _CrossEntropy(ScoreLoss):
     def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
         if self.from_logits:
             return -log_probability(scores, codes)
-        return _surprise(np.ones(len(codes), bool), by_row(picked, scores, codes, widen=False))
+        return _surprise(np.ones(len(codes), bool), by_row(picked, scores, codes, light=True))
 
 
 class LogLoss(_CrossEntropy):
@@ -211,7 +216,7 @@ class TopKAccuracy(ScoreLoss):
             )
             return ((block > own) | ((block == own) & later)).sum(1)
 
-        hits = by_row(ahead, scores, codes, widen=False) < self.k
+        hits = by_row(ahead, scores, codes, light=True) < self.k
         return hits, hits
 
     def _row_moments(self, hits: Moments) -> tuple[FloatArray, FloatArray]:

@@ -10,9 +10,11 @@ from ..batch.columns import to_host
 from ..batch.scores import log_odds
 from ..kernel import Array, FloatArray, Out, kernel
 from .confusion import admits_score
-from .digest import CAPACITY, HIGH, LOW, MEAN, Centroids, Digest, fold_all, interleaved
+from .digest import CAPACITY, HIGH, LOW, MEAN, Centroids, Digest, each_digest, interleaved
 from .state import State
 from .totals import check_columns
+
+_SMALL = 512
 
 
 class Sweep(NamedTuple):
@@ -85,7 +87,10 @@ class Buckets(State):
         self.pairs: list[tuple[Digest, Digest]] = []
 
     def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
-        return facts.get("number of score columns") == 1 and admits_score(y_true, y_pred, facts, self.settings[1])
+        pos_label, probabilities = self.settings[1], self.settings[5]
+        return facts.get("number of score columns") == 1 and admits_score(
+            y_true, y_pred, facts, pos_label, probabilities
+        )
 
     def stage(self, batch: Batch) -> tuple[int, list[Any]]:
         labels, pos_label, from_logits, multilabel, _, probabilities = self.settings
@@ -135,7 +140,8 @@ class Buckets(State):
                 _fold(full)
 
     def summary(self) -> Rankings:
-        return Rankings(self.count, [Ranking(p.centroids(n), n.centroids(p)) for p, n in self.pairs])
+        sides = each_digest(Digest.centroids, [job for pair in self.pairs for job in (pair, pair[::-1])])
+        return Rankings(self.count, list(map(Ranking, sides[::2], sides[1::2])))
 
     def dump(self) -> dict[str, Any]:
         return {"count": self.count, "classes": [[p.dump(), n.dump()] for p, n in self.pairs]}
@@ -149,7 +155,7 @@ class Buckets(State):
 
 def _fold(full: list[tuple[Digest, Digest]]) -> None:
     # A bucket that straddled a heavy tie of the other class would misplace half its weight against all of it.
-    fold_all([(digest, rival.landmarks()) for digest, rival in full])
+    each_digest(Digest.fold, [(digest, rival.landmarks()) for digest, rival in full])
 
 
 def _sides(flags: Array, scores: Array, weights: Array | None) -> tuple[Any, Any]:
@@ -158,10 +164,12 @@ def _sides(flags: Array, scores: Array, weights: Array | None) -> tuple[Any, Any
 
 def _parted(flags: Array, values: Array) -> tuple[Array, Array]:
     """The flagged values and the others, apart from the caller's array."""
-    both = np.empty(len(values), values.dtype)
+    both = np.empty(size := len(values), values.dtype)
     count = _split(flags, values, both)
+    if size <= _SMALL:
+        return both[:count], both[count:]
     # The smaller side may wait long in its buffer, and must not keep the larger alive.
-    return (both[:count].copy(), both[count:]) if 2 * count < len(both) else (both[:count], both[count:].copy())
+    return (both[:count].copy(), both[count:]) if 2 * count < size else (both[:count], both[count:].copy())
 
 
 @kernel

@@ -7,15 +7,14 @@ import numpy as np
 from ..batch import Batch, Coded, Facts, Label
 from ..batch.batch import negative_fact
 from ..batch.scores import best_classes, logit
-from ..kernel import Array, Out, callee, in_parallel, kernel, spans
+from ..kernel import Array
 from ..storage import checked
+from .cells import FREE, add, condensed, index
 from .counts import Counts
 from .state import State
 
 _DENSE_ROWS = 4096  # from this size, a batch of few classes is first counted in a dense table
-_THREADED = 200_000
-_FREE = np.uint32(2**32 - 1)
-_NO_CELLS, _NO_SUMS, _NO_SLOTS = np.zeros((0, 2), np.int64), np.zeros((0, 2)), np.full(1, _FREE)
+_NO_CELLS, _NO_SUMS, _NO_SLOTS = np.zeros((0, 2), np.int64), np.zeros((0, 2)), np.full(1, FREE)
 
 
 class Confusion(State):
@@ -44,7 +43,7 @@ class Confusion(State):
     def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
         _, binary, pos_label, threshold, _ = self.settings
         if threshold is not None:
-            return admits_score(y_true, y_pred, facts, pos_label)
+            return admits_score(y_true, y_pred, facts, pos_label, False)
         if binary:
             pair = (1 if pos_label is None else pos_label, facts.get(negative_fact(pos_label), np.nan))
             return y_true in pair and y_pred in pair and self.count > 0
@@ -59,7 +58,7 @@ class Confusion(State):
         if isinstance(true, Coded):
             names, true, pred = (true.names, pred.names), true.codes, pred.codes
         weights = batch.sample_weight
-        rows = [(true, pred, weights, None)] if batch.size < _DENSE_ROWS else _condensed(true, pred, weights)
+        rows = [(true, pred, weights, None)] if batch.size < _DENSE_ROWS else condensed(true, pred, weights)
         return batch.size, weights is not None, negative, names, rows
 
     def _pairs(self, batch: Batch) -> tuple[Any, Any, Label | None]:
@@ -87,19 +86,22 @@ class Confusion(State):
                 true, pred = self._codes(names[0])[true], self._codes(names[1])[pred]
             row = 0
             while row < len(true):
-                row, self.size = _add(self.cells, self.sums, self.slots, self.size, true, pred, weights, squares, row)
+                row, self.size = add(self.cells, self.sums, self.slots, self.size, true, pred, weights, squares, row)
                 if row < len(true):
-                    self._grow()
+                    self._grow(len(true) - row)
 
     def _codes(self, names: list[str]) -> Array:
         return np.array([self.names.setdefault(name, len(self.names)) for name in names], np.int64)
 
-    def _grow(self) -> None:
-        room = max(4, len(self.cells) * (4 if self.size < 1024 else 2))
+    def _grow(self, waiting: int) -> None:
+        # Each growth hashes every cell again, so it takes a long stride where many rows are waiting.
+        room = (
+            max(4, 4 * self.size) if self.size < 1024 else min(8 * self.size, 1 << (self.size + waiting).bit_length())
+        )
         cells, sums = np.zeros((room, 2), np.int64), np.zeros((room, 2))
         cells[: self.size], sums[: self.size] = self.cells[: self.size], self.sums[: self.size]
-        slots = np.full(room * (16 if room <= 1024 else 2), _FREE)  # a collision costs a mispredicted branch
-        _index(cells, self.size, slots)
+        slots = np.full(room * (16 if room <= 1024 else 2), FREE)  # a collision costs a mispredicted branch
+        index(cells, self.size, slots)
         self.cells, self.sums, self.slots = cells, sums, slots
 
     def merge(self, other: Self) -> None:
@@ -144,12 +146,14 @@ class ClassTotals(Confusion):
         return truth, truth, None
 
 
-def admits_score(y_true: Any, y_score: Any, facts: Facts, pos_label: Label | None) -> bool:
-    """Whether one row holds one of two labels already known, and a probability."""
+def admits_score(y_true: Any, y_score: Any, facts: Facts, pos_label: Label | None, probability: bool) -> bool:
+    """Whether one row holds one of two labels already known, and a finite score or a `probability`."""
     negative = facts.get(negative_fact(pos_label))
     known = negative is not None and y_true in (negative, 1 if pos_label is None else pos_label)
     usual = pos_label is not None or negative in (0, -1)
-    return known and usual and type(y_score) is float and 0.0 <= y_score <= 1.0
+    return (
+        known and usual and type(y_score) is float and (0.0 <= y_score <= 1.0 if probability else abs(y_score) < 1e15)
+    )
 
 
 def decide(scores: Array, threshold: float, from_logits: bool) -> Array:
@@ -170,89 +174,3 @@ def _with_best_classes(batch: Batch, labels: tuple[Label, ...] | None) -> Batch:
     if labels is not None:
         best = Coded(best, labels) if isinstance(labels[0], str) else np.array(labels)[best]
     return batch.replacing("y_pred", best)
-
-
-def _condensed(true: Array, pred: Array, weights: Array | None) -> list[tuple[Any, ...]]:
-    """A large batch as its distinct cells, wherever its labels fit a dense table smaller than itself."""
-    sample = slice(None, None, len(true) // 512)
-    low = min(0, int(true[sample].min()), int(pred[sample].min()))
-    span = max(int(true[sample].max()), int(pred[sample].max())) + 1 - low
-    bits = (span + span // 64 - 1).bit_length()  # room for the labels that the sample missed
-
-    def part(rows: slice) -> tuple[Any, ...]:
-        own = true[rows], pred[rows], None if weights is None else weights[rows]
-        if 4**bits <= 4 * len(own[0]) and bits <= 10:
-            table = np.zeros((1 if weights is None else 2, 4**bits))
-            if _count_densely(*own, low, bits, table):
-                at = np.flatnonzero(table[0] > 0)
-                return (at >> bits) + low, (at & (2**bits - 1)) + low, table[0, at], table[-1, at]
-        return *own, None
-
-    return in_parallel(part, spans(len(true)) if len(true) >= _THREADED else [slice(None)])
-
-
-@kernel
-def _count_densely(true: Array, pred: Array, weights: Array | None, low: int, bits: int, table: Out) -> bool:
-    """Count into a square table of side `2**bits`, and say whether every label fitted."""
-    seen, last = 0, (1 << 2 * bits) - 1
-    sums, squares, cells = table[0], table[-1], np.empty(1024, np.uint32)
-    for start in range(0, len(true), len(cells)):
-        rows, columns = true[start : start + len(cells)], pred[start : start + len(cells)]
-        for i in range(len(rows)):  # apart from the scatter below, so that it vectorises
-            row, column = rows[i] - low, columns[i] - low
-            seen |= row | column
-            cells[i] = (row << bits | column) & last
-        for i in range(len(rows)):
-            if weights is None:
-                sums[cells[i]] += 1.0
-            else:
-                sums[cells[i]] += weights[start + i]
-                squares[cells[i]] += np.float64(weights[start + i]) ** 2
-    return seen >> bits == 0
-
-
-@callee
-def _home(true: int, pred: int, slots: int) -> Any:
-    mixed = np.uint64(true) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(pred)
-    mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
-    return mixed >> np.uint64(32) & np.uint64(slots - 1)
-
-
-@kernel
-def _index(cells: Array, size: int, slots: Out) -> None:
-    for cell in range(size):
-        slot = _home(cells[cell, 0], cells[cell, 1], len(slots))
-        while slots[slot] != _FREE:
-            slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
-        slots[slot] = cell
-
-
-@kernel
-def _add(
-    cells: Out,
-    sums: Out,
-    slots: Out,
-    size: int,
-    true: Array,
-    pred: Array,
-    weights: Array | None,
-    squares: Array | None,
-    start: int,
-) -> tuple[int, int]:
-    """Count rows from `start` until they end or the cells are full. Returns that row, and the cells used."""
-    for i in range(np.uint64(start), np.uint64(len(true))):  # unsigned positions need no check for sign
-        slot = _home(true[i], pred[i], len(slots))
-        cell = slots[slot]
-        while cell != _FREE and (cells[cell, 0] != true[i] or cells[cell, 1] != pred[i]):
-            slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
-            cell = slots[slot]
-        if cell == _FREE:
-            if size == len(cells):
-                return np.int64(i), size  # type: ignore[return-value]
-            cell = slots[slot] = np.uint32(size)
-            cells[cell, 0], cells[cell, 1] = true[i], pred[i]
-            size += 1
-        weight = 1.0 if weights is None else np.float64(weights[i])
-        sums[cell, 0] += weight
-        sums[cell, 1] += weight * weight if squares is None else squares[i]
-    return len(true), size

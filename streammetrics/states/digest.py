@@ -2,14 +2,16 @@
 
 import copy
 import math
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from ..kernel import Array, FloatArray, in_parallel, kernel
 from ..storage import checked
 
+T = TypeVar("T")
 CAPACITY = 32_768
 MEAN, WEIGHT, LOW, HIGH = range(4)
 
@@ -134,13 +136,11 @@ def _squared(values: Array, weights: Array | None) -> float:
     return len(values) if weights is None else float(np.einsum("i,i", weights, weights))
 
 
-def fold_all(jobs: list[tuple[Digest, Array]]) -> None:
-    """Fold each digest with its fences, on several threads where that is worth their start."""
-    if sum(digest.buffered for digest, _ in jobs) > 60_000:
-        in_parallel(lambda job: job[0].fold(job[1]), jobs)
-    else:
-        for digest, fences in jobs:
-            digest.fold(fences)
+def each_digest(method: Callable[[Digest, Any], T], jobs: list[tuple[Digest, Any]]) -> list[T]:
+    """A method of each digest, with its argument; on several threads where that is worth their start."""
+    if len(jobs) > 1 and sum(digest.buffered for digest, _ in jobs) > 60_000:
+        return in_parallel(lambda job: method(*job), jobs)
+    return [method(*job) for job in jobs]
 
 
 def interleaved(tables: list[Array]) -> Array:

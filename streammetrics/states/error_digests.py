@@ -6,7 +6,7 @@ import numpy as np
 
 from ..batch import Batch, Facts
 from ..kernel import Array, Out, kernel
-from .digest import Centroids, Digest, fold_all
+from .digest import Centroids, Digest, each_digest
 from .moments import admits_numbers
 from .state import State
 
@@ -42,7 +42,7 @@ class ErrorDigests(State):
         columns = [errors] if errors.ndim == 1 else [column.copy() for column in errors.T]
         pairs = zip(self._digests(len(columns)), columns, strict=True)
         if full := [(digest, _NO_FENCES) for digest, column in pairs if digest.add(column, weights)]:
-            fold_all(full)
+            each_digest(Digest.fold, full)
 
     def _digests(self, outputs: int) -> list[Digest]:
         self.digests = self.digests or [Digest(*self.settings) for _ in range(outputs)]
@@ -52,7 +52,7 @@ class ErrorDigests(State):
         if other.count:
             self.count += other.count
             pairs = zip(self._digests(len(other.digests)), other.digests, strict=True)
-            fold_all([(digest, _NO_FENCES) for digest, theirs in pairs if digest.merge(theirs)])
+            each_digest(Digest.fold, [(digest, _NO_FENCES) for digest, theirs in pairs if digest.merge(theirs)])
 
     def summary(self) -> Errors:
         return Errors(self.count, [digest.centroids() for digest in self.digests])

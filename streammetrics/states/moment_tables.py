@@ -67,15 +67,15 @@ def _heavy(weights: Array) -> int:
 
 
 @callee
-def _summarise(first: Array, second: Array, weights: Array | None, subtract: float, out: Out) -> None:
+def _summarise(first: Array, second: Array, weights: Array | None, subtract: bool, out: Out) -> None:
     """The moments of one block, in one pass, about one of its heaviest rows."""
     pivot = 0 if weights is None else _heavy(weights)
-    a0, b0 = np.float64(first[pivot]), _minus(second[pivot], subtract * first[pivot])
+    a0, b0 = np.float64(first[pivot]), _minus(second[pivot], first[pivot] if subtract else 0.0)
     total = squared = absolute = square = fourth = sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0.0
     largest = np.int64(0)
     for i in range(len(first)):
         w = 1.0 if weights is None else np.float64(weights[i])
-        b = _minus(second[i], subtract * first[i])
+        b = _minus(second[i], first[i]) if subtract else np.float64(second[i])
         da, db = _minus(first[i], a0), _minus(b, b0)
         if weights is not None:
             total += w
@@ -101,7 +101,7 @@ def _summarise(first: Array, second: Array, weights: Array | None, subtract: flo
 
 
 @callee
-def _add_rows(into: Out, first: Array, second: Array, weights: Array | None, subtract: float, block: Out) -> bool:
+def _add_rows(into: Out, first: Array, second: Array, weights: Array | None, subtract: bool, block: Out) -> bool:
     """Add one output's rows to its moments. Returns whether they were all finite."""
     if len(first) <= _BLOCK:  # slicing would double the time of a small batch
         _summarise(first, second, weights, subtract, block)
@@ -117,10 +117,10 @@ def _add_rows(into: Out, first: Array, second: Array, weights: Array | None, sub
 
 
 @kernel
-def accumulate(table: Out, first: Array, second: Array, weights: Array | None, subtract: float) -> bool:
+def accumulate(table: Out, first: Array, second: Array, weights: Array | None, subtract: bool) -> bool:
     """Add flattened rows, of one value an output, to the table. Returns whether they were all finite.
 
-    The second series is `second - subtract * first`.
+    With `subtract`, the second series is `second - first`.
     """
     outputs, block, finite = len(table), np.empty(FIELDS), True
     if outputs == 1:
@@ -148,7 +148,7 @@ def _every(values: Array, step: int) -> Array:
 
 
 def by_code(
-    codes: Array, count: int, first: Array, second: Array, weights: Array | None, subtract: float
+    codes: Array, count: int, first: Array, second: Array, weights: Array | None, subtract: bool
 ) -> tuple[Array, Array]:
     """For each of `count` codes, the number of its rows and their table."""
     edges, tables = np.empty(count + 1, np.int64), np.zeros((count, first.size // len(codes), FIELDS))
@@ -158,7 +158,7 @@ def by_code(
 
 @kernel
 def _accumulate_by_code(
-    tables: Out, edges: Out, codes: Array, first: Array, second: Array, weights: Array | None, subtract: float
+    tables: Out, edges: Out, codes: Array, first: Array, second: Array, weights: Array | None, subtract: bool
 ) -> None:
     places, block, outputs = sorted_places(codes, edges), np.empty(FIELDS), tables.shape[1]
     room = np.empty((3, len(codes)))  # in one piece, which the allocator keeps for the next call

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..batch import Batch, Facts
-from ..batch.batch import FLOATS
+from ..batch.rows import FLOATS
 from ..errors import DataError
 from ..kernel import Array, FloatArray, in_parallel, spans
 from ..storage import checked
@@ -19,7 +19,7 @@ from .state import State
 PIECE_ROWS = 1 << 16
 """Rows whose temporary arrays stay in a processor's cache."""
 
-_THREADED, _LEAD = 400_000, 180_000
+_THREADED, _LEAD = 400_000, 90_000
 _EMPTY = np.zeros((0, FIELDS))
 
 
@@ -27,7 +27,7 @@ class Moments(State):
     """Weighted sums over the targets and the errors `y_pred - y_true`, with one entry an output."""
 
     table = _EMPTY
-    subtract = 1.0
+    subtract = True
 
     def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
         return admits_numbers(y_true, y_pred, facts)
@@ -127,7 +127,7 @@ class LossSum(Moments):
     The companion stands where the errors do, so `absolute_error` is its plain sum.
     """
 
-    subtract = 0.0
+    subtract = False
 
     def __init__(
         self, loss: Callable[[Batch], Any], key: Hashable, admits: Callable[[Any, Any, Facts], bool] | None

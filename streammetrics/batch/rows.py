@@ -1,0 +1,166 @@
+"""The rows of one update: taking some, refusing bad ones, and reading them as numbers."""
+
+import numbers
+import sys
+from decimal import Decimal
+from typing import Any, NoReturn, Self, cast
+
+import numpy as np
+
+from ..errors import DataError
+from ..kernel import Array, FloatArray, in_parallel, kernel, spans
+from .columns import Coded, Column, take, to_host
+
+Facts = dict[str, Any]
+"""What every batch of one metric must agree on, such as its number of outputs. The first to tell, sets it."""
+
+FLOATS = frozenset(map(np.dtype, "fd"))
+LARGEST = sys.float_info.max
+MISSING = "is missing; drop such rows with mask= or nan_policy='omit'"
+
+
+def agree(known: Facts, name: str, value: Any, error: type[ValueError]) -> None:
+    """Raise `error` unless `value` is what earlier rows gave for this fact."""
+    if known.get(name, value) != value:
+        raise error(f"the {name} is {value!r} here, but {known[name]!r} in the metric's settings or earlier rows")
+
+
+class Rows:
+    """Aligned columns, less the rows that do not count. Methods take the name of an argument of `update`."""
+
+    # Defaults live on the class, so that a plain batch costs little to build.
+    group: Column = None
+    time: Column = None
+    _origin: Array | None = None
+    _offered: int | None = None
+    _positives: tuple[Any, Any] = (None, None)
+
+    def __init__(self, known: Facts, y_true: Column, y_pred: Column, y_score: Column) -> None:
+        self.known = known
+        self.learned: Facts = {}
+        self.y_true, self.y_pred, self.y_score = y_true, y_pred, y_score
+        self.sample_weight: Column = None
+        self.size, self.omitted = len(y_true), 0
+
+    def take(self, rows: Array | slice) -> Self:
+        """Some of the rows. What they reveal is learned for the whole batch."""
+        y_pred = take(self.y_pred, rows)
+        y_score = y_pred if self.y_score is self.y_pred else take(self.y_score, rows)
+        part = type(self)(self.known, take(self.y_true, rows), y_pred, y_score)
+        part.learned = self.learned
+        if not (self.sample_weight is self.group is self.time is None):
+            part.sample_weight = take(self.sample_weight, rows)
+            part.group, part.time = take(self.group, rows), take(self.time, rows)
+        return part
+
+    def only(self, kept: Array) -> Self:
+        """The rows that are kept, which errors go on numbering as the caller did."""
+        if np.count_nonzero(kept) == self.size:
+            return self
+        rows = kept.nonzero()[0]
+        part = self.take(rows)
+        part._origin = rows if self._origin is None else self._origin[rows]
+        part._offered, part.omitted = self.offered, self.omitted
+        return part
+
+    def replacing(self, argument: str, values: Column) -> Self:
+        """The same rows with one column changed."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = vars(self) | {argument: values, "_positives": (None, None)}
+        return twin
+
+    @property
+    def offered(self) -> int:
+        """How many rows the caller passed."""
+        return self._offered or self.size
+
+    @property
+    def is_on_host(self) -> bool:
+        """False if class scores were left on their device."""
+        return not hasattr(self.y_score, "detach")
+
+    def origin(self) -> Array | slice:
+        """Where these rows stand among the caller's."""
+        return slice(None) if self._origin is None else self._origin
+
+    def weighed(self) -> Self:
+        """The batch with checked weights, less the rows that weigh nothing."""
+        weights = self.sample_weight = self.floats("sample_weight")
+        if all_within(weights, 5e-324, LARGEST):
+            return self
+        self.require(self.finite("sample_weight") >= 0, "sample_weight", "is negative; weights start at 0")
+        return self.only(weights > 0)
+
+    def settle(self, name: str, value: Any) -> None:
+        """Record a fact about these rows, or refuse them if earlier ones said otherwise."""
+        if self.known.get(name) != value:
+            agree(self.known, name, value, DataError)
+            self.learned.setdefault(name, value)  # in one step, since parts of a batch may be on other threads
+            agree(self.learned, name, value, DataError)
+
+    def require(self, allowed: Array, argument: str, reason: str) -> None:
+        """Refuse the batch unless `allowed` is true throughout. `reason` follows the word "which"."""
+        if not allowed.all():
+            self.refuse(~allowed, argument, reason)
+
+    def refuse(self, bad: Array, argument: str, reason: str) -> NoReturn:
+        rows = np.flatnonzero(bad.reshape(self.size, -1).any(axis=1))
+        values = getattr(self, argument)
+        cells = to_host(take(values[0] if type(values) is tuple else values, rows[:1]))
+        cells = (cells.map(lambda name: name, object) if isinstance(cells, Coded) else cells)[0]
+        value = cells[np.argmax(bad[rows[0]])] if bad.ndim > 1 else cells
+        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        rows = np.arange(self.offered)[self.origin()][rows]
+        error = DataError(f"{argument} holds {value!r:.80} at row {rows[0]}, which {reason}")
+        error.argument, error.rows, error.value, error.reason = argument, rows.tolist(), value, reason
+        raise error
+
+    def floats(self, argument: str) -> Array:
+        """A column as float32 or float64, perhaps with NaN or infinity."""
+        values = getattr(self, argument)
+        if type(values) is np.ndarray and values.dtype in FLOATS:
+            return values
+        values = to_host(values)
+        if isinstance(values, Coded):
+            self.require(values.map(_is_number, bool), argument, "is not a number")
+            return values.map(lambda name: name if _is_number(name) else None, np.float64)
+        if values.dtype.kind == "M":
+            raise DataError(f"{argument} holds datetimes, which are not numbers")
+        return values if values.dtype.kind == "f" else values.astype(np.float64)
+
+    def finite(self, argument: str) -> Array:
+        """A column as finite float32 or float64."""
+        values = self.floats(argument)
+        if not all_within(values.ravel(), -LARGEST, LARGEST):
+            self._refuse_non_finite(values, argument)
+        return values
+
+    def _refuse_non_finite(self, values: Array, argument: str) -> None:
+        self.require(values == values, argument, MISSING)
+        self.require(np.isfinite(values), argument, "is infinite; drop such rows with mask=")
+
+    def numbers(self, argument: str) -> FloatArray:
+        """A column as finite float64."""
+        return self.finite(argument).astype(np.float64, copy=False)
+
+
+def _is_number(name: Any) -> bool:
+    return (
+        name is None
+        or isinstance(name, float | Decimal)
+        or (isinstance(name, numbers.Real) and -LARGEST <= cast(Any, name) <= LARGEST)
+    )
+
+
+def all_within(values: Array, low: float, high: float) -> bool:
+    if len(values) < 1_500_000:
+        return _within(values, low, high)
+    return all(in_parallel(lambda span: _within(values[span], low, high), spans(len(values))))
+
+
+@kernel
+def _within(values: Array, low: float, high: float) -> bool:
+    inside = 0
+    for i in range(len(values)):  # counting vectorises, where stopping early would not
+        inside += (values[i] >= low) & (values[i] <= high)
+    return inside == len(values)

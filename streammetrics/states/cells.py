@@ -1,0 +1,128 @@
+"""Kernels for sums by pair of integers: a hash table of the cells, and shortcuts for large batches."""
+
+from typing import Any
+
+import numpy as np
+
+from ..kernel import Array, Out, callee, in_parallel, kernel, spans
+
+FREE = np.uint32(2**32 - 1)
+"""A slot of the hash table that points to no cell."""
+
+_THREADED = 200_000
+_SPARE = 8
+
+
+def condensed(true: Array, pred: Array, weights: Array | None) -> list[tuple[Any, ...]]:
+    """A large batch as fewer rows, each with its weight and squared weight.
+
+    With few classes those are its cells. With many, only the right predictions, which repeat most, are added up.
+    """
+    sample = slice(None, None, len(true) // 512)
+    low = min(0, int(true[sample].min()), int(pred[sample].min()))
+    span = max(int(true[sample].max()), int(pred[sample].max())) + 1 - low
+    bits = (span + span // 64 - 1).bit_length()  # room for the labels that the sample missed
+
+    def part(rows: slice) -> list[tuple[Any, ...]]:
+        own = true[rows], pred[rows], None if weights is None else weights[rows]
+        sums = 1 if weights is None else 2
+        if 4**bits <= len(own[0]) and bits <= 10:
+            table = np.zeros((sums, 4**bits))
+            if _count_densely(*own, low, bits, table):
+                at = np.flatnonzero(table[0] > 0)
+                return [((at >> bits) + low, (at & (2**bits - 1)) + low, table[0, at], table[-1, at])]
+        if 2**bits > len(own[0]) // 2:
+            return [(*own, None)]
+        table = np.zeros((sums, 2**bits + _SPARE))
+        rest = _count_diagonal(*own, low, table)
+        at = np.flatnonzero(table[0, :-_SPARE] > 0)
+        others = (None if column is None else column.take(rest, mode="clip") for column in own)
+        return [(at + low, at + low, table[0, at], table[-1, at]), (*others, None)]
+
+    parts = in_parallel(part, spans(len(true)) if len(true) >= _THREADED else [slice(None)])
+    return [rows for own in parts for rows in own]
+
+
+@kernel
+def _count_diagonal(true: Array, pred: Array, weights: Array | None, low: int, table: Out) -> Array:
+    """Count the right predictions whose labels fit the table, and return the other rows' numbers."""
+    rest, count, room = np.empty(len(true), np.int64), np.uint64(0), np.uint64(table.shape[1] - _SPARE)
+    sums, squares = table[0], table[-1]
+    for i in range(len(true)):  # the others go to spare cells, because a branch could not be predicted
+        label = np.uint64(np.int64(true[i]) - low)
+        other = np.uint64((true[i] != pred[i]) | (label >= room))
+        cell = label + other * (room + np.uint64(i % _SPARE) - label)
+        rest[count], count = i, count + other
+        if weights is None:
+            sums[cell] += 1.0
+        else:
+            sums[cell] += weights[i]
+            squares[cell] += np.float64(weights[i]) ** 2
+    return rest[:count]
+
+
+@kernel
+def _count_densely(true: Array, pred: Array, weights: Array | None, low: int, bits: int, table: Out) -> bool:
+    """Count into a square table of side `2**bits`, and say whether every label fitted."""
+    seen, last = 0, (1 << 2 * bits) - 1
+    sums, squares, cells = table[0], table[-1], np.empty(1024, np.uint32)
+    for start in range(0, len(true), len(cells)):
+        rows, columns = true[start : start + len(cells)], pred[start : start + len(cells)]
+        for i in range(len(rows)):  # apart from the scatter below, so that it vectorises
+            row, column = rows[i] - low, columns[i] - low
+            seen |= row | column
+            cells[i] = (row << bits | column) & last
+        for i in range(len(rows)):
+            if weights is None:
+                sums[cells[i]] += 1.0
+            else:
+                sums[cells[i]] += weights[start + i]
+                squares[cells[i]] += np.float64(weights[start + i]) ** 2
+    return seen >> bits == 0
+
+
+@callee
+def _home(true: int, pred: int, slots: int) -> Any:
+    mixed = np.uint64(true) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(pred)
+    mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
+    return mixed >> np.uint64(32) & np.uint64(slots - 1)
+
+
+@kernel
+def index(cells: Array, size: int, slots: Out) -> None:
+    for cell in range(size):
+        slot = _home(cells[cell, 0], cells[cell, 1], len(slots))
+        while slots[slot] != FREE:
+            slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
+        slots[slot] = cell
+
+
+@kernel
+def add(
+    cells: Out,
+    sums: Out,
+    slots: Out,
+    size: int,
+    true: Array,
+    pred: Array,
+    weights: Array | None,
+    squares: Array | None,
+    start: int,
+) -> tuple[int, int]:
+    """Count rows from `start` until they end or the cells are full. Returns that row, and the cells used."""
+    for i in range(np.uint64(start), np.uint64(len(true))):  # unsigned positions need no check for sign
+        slot = _home(true[i], pred[i], len(slots))
+        cell = slots[slot]
+        while cell != FREE and (cells[cell, 0] != true[i] or cells[cell, 1] != pred[i]):
+            slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
+            cell = slots[slot]
+        if cell == FREE:
+            if size == len(cells):
+                return np.int64(i), size  # type: ignore[return-value]
+            cell = slots[slot] = np.uint32(size)
+            cells[cell, 0], cells[cell, 1] = true[i], pred[i]
+            size += 1
+        weight = 1.0 if weights is None else np.float64(weights[i])
+        sums[cell, 0] += weight
+        sums[cell, 1] += weight * weight if squares is None else squares[i]
+    return len(true), size
