@@ -171,6 +171,28 @@ def segments():
             ),
         }
         yield Race(f"MAE in {count:,} groups", contenders, ROW)
+    y, p = peers.labels(N, 10)
+    for count in (10, 1000, 100_000):
+        frame = pl.DataFrame({"y_true": y, "y_pred": p, "group": RNG.integers(0, count, N)})
+        right = (pl.col("y_true") == pl.col("y_pred")).mean()
+        contenders = {
+            OURS: lambda frame=frame: np.array([*sm.Grouped(sm.Accuracy()).update(frame).compute().values()]),
+            "Polars": lambda frame=frame, right=right: frame.group_by("group").agg(right).sort("group")["y_true"],
+        }
+        yield Race(f"Accuracy in {count:,} groups", contenders, ROW)
+    parts = batches(256, y[:128_000], p[:128_000], RNG.integers(0, 10, 128_000))
+    tensors = peers.tensors(parts)
+
+    @torch.inference_mode()
+    def one_a_group():
+        metrics = [te.MulticlassF1Score(num_classes=10, average="macro") for _ in range(10)]
+        for y_true, y_pred, group in tensors:
+            for key, metric in enumerate(metrics):
+                metric.update(y_pred[own := group == key], y_true[own])
+        return [metric.compute() for metric in metrics]
+
+    contenders = {OURS: ours(lambda: sm.Grouped(macro_f1()), parts, "group"), "TorchEval": one_a_group}
+    yield Race("Macro F1 in 10 groups, 256-row batches", contenders, (len(parts), "batch"))
     (y, scores), time = peers.binary(N), RNG.integers(0, 600, N)
     frame = pl.DataFrame({"y": y, "s": scores, "t": time, "g": RNG.integers(0, 1000, N)})
 
@@ -251,6 +273,35 @@ def calls():
         yield Race(f"{work}, save, load and compute after 1M rows", contenders)
 
 
+def training():
+    parts = batches(256, *peers.binary(256_000))
+
+    def theirs():
+        labels = [tm.BinaryAccuracy, tm.BinaryPrecision, tm.BinaryRecall, tm.BinaryF1Score]
+        members = [cls(validate_args=False) for cls in (*labels, tm.BinaryAUROC, tm.BinaryAveragePrecision)]
+        return core.tm.MetricCollection(dict(zip("abcdef", members, strict=True)))
+
+    def six():
+        labels = [cls(threshold=0.5) for cls in (sm.Accuracy, sm.Precision, sm.Recall, sm.F1Score)]
+        return sm.MetricCollection([*labels, sm.ROCAUC(), sm.AveragePrecision()])
+
+    contenders = {OURS: ours(six, peers.tensors(parts)), "TorchMetrics": torch_peer(theirs, parts)}
+    yield Race("Six binary metrics together, 256-row batches of tensors", contenders, (len(parts), "batch"))
+    losses = list(torch.from_numpy(RNG.random(2000, np.float32)))
+
+    def mean(make):
+        def contender():
+            metric = make()
+            for loss in losses:
+                metric.update(loss)
+            return metric.compute()
+
+        return contender
+
+    makers = {OURS: sm.Mean, "TorchEval": te.Mean, "TorchMetrics": lambda: core.tm.MeanMetric(nan_strategy="disable")}
+    yield Race("Mean of a loss tensor a step", {name: mean(make) for name, make in makers.items()}, (2000, "step"))
+
+
 def start_up():
     scripts = {
         OURS: "import streammetrics as sm; print(sm.ROCAUC().update([0, 1], [0.1, 0.9]).compute())",
@@ -269,5 +320,5 @@ def start_up():
 
 
 def races():
-    for part in (types, containers, sizes, classes, segments, calls, start_up):
+    for part in (types, containers, sizes, classes, segments, calls, training, start_up):
         yield from part()

@@ -15,14 +15,14 @@ from . import storage
 from .batch import Facts, Label, Reading, agree
 from .errors import FormatError, MergeError, NoIntervalError
 from .settings import Configured, described, rebuilt
-from .states.backlog import MOST_SCALARS, Backlog
+from .states.backlog import SCALARS, Backlog
 from .states.shelves import Shelf
 from .states.state import State
 
 Record = dict[str, Any]
 M = TypeVar("M", bound="Metric")
 
-_SCALARS = frozenset((float, int, bool, str))
+_SCALAR_TYPES = frozenset((float, int, bool, str))
 
 
 class Request(NamedTuple):
@@ -120,18 +120,25 @@ class Metric(Configured):
         The batch may also be one object: a `(y_true, y_pred)` tuple, or a dict, DataFrame or Arrow batch
         whose columns are named like the arguments. Rows where `mask` is false are not read.
         """
-        state, batch = self._live, None
+        state, backlog, batch = self._live, self._backlog, None
         if self._simple and group is time is None and (y_pred is None) != (y_score is None):
             second = y_score if y_pred is None else y_pred
-            if type(y_true) not in _SCALARS:
+            if type(y_true) not in _SCALAR_TYPES:
                 batch = self._reading.read_simple(self._facts, y_true, second, sample_weight, mask)
-                if self._holds_batches and batch and self._backlog.takes(batch, state, self._facts):
-                    return self._release() if self._backlog.is_full else self
-            elif self._holds_rows and sample_weight is mask is None and type(second) in _SCALARS:  # noqa: SIM102
+                if self._holds_batches and batch and backlog.admits(batch, state, self._facts):
+                    if backlog.kind != (kind := batch.y_score.dtype.char):
+                        self._release(kind)
+                    backlog.add(batch)
+                    return self._release() if backlog.room < 0 else self
+            elif self._holds_rows and sample_weight is mask is None and type(second) in _SCALAR_TYPES:  # noqa: SIM102
                 if state.admits(y_true, second, self._facts):
-                    held = self._backlog.scalars
-                    held += y_true, second
-                    return self._release() if len(held) > MOST_SCALARS else self
+                    if backlog.kind is not SCALARS:
+                        self._release(SCALARS)
+                    backlog.values += y_true, second
+                    backlog.room -= 1
+                    return self._release() if backlog.room < 0 else self
+        if backlog.kind:
+            self._release()
         batch = batch or self._reading.read(self._facts, y_true, y_pred, y_score, sample_weight, mask, group, time)
         if batch.size:
             state.commit(state.stage(batch))
@@ -141,17 +148,19 @@ class Metric(Configured):
             self._omitted += batch.omitted
         return self
 
-    def _release(self) -> Self:
-        for y_true, second in self._backlog.drain():
-            batch = self._reading.read_simple(self._facts, y_true, second, None, None)
+    def _release(self, kind: str = "") -> Self:
+        """Count the backlog, and start one of this `kind`."""
+        if self._backlog.values:
+            batch = self._reading.read_simple(self._facts, *self._backlog.drain(), None, None)
             assert batch is not None
             if batch.size:
                 self._live.commit(self._live.stage(batch))
+        self._backlog.expect(kind, self._live)
         return self
 
     @property
     def _state(self) -> State:
-        if self._backlog.scalars or self._backlog.batches:
+        if self._backlog.kind:
             self._release()
         return self._live
 
@@ -172,7 +181,7 @@ class Metric(Configured):
         return self
 
     def _absorb(self, other: "Metric") -> None:
-        self._live.merge(other._state)
+        self._state.merge(other._state)
         self._facts.update(other._facts)
         if other._omitted:
             self._omitted += other._omitted

@@ -237,13 +237,20 @@ def test_small_batches_of_scores_count_however_soon_they_are_read(count, logits)
 
 @pytest.mark.parametrize(
     ("y", "score", "message"),
-    [(1, 1.5, "not a probability"), (1, np.nan, "missing"), (-1, 0.5, "third label"), (0.5, 0.5, "not a label")],
+    [
+        (1, 1.5, "not a probability"),
+        (1, np.nan, "missing"),
+        (-1, 0.5, "third label"),
+        (0.5, 0.5, "not a label"),
+        (1, np.datetime64("2026-01-01"), "datetimes"),
+        (np.datetime64("2026-01-01"), 0.5, "datetimes"),
+    ],
 )
 def test_a_bad_small_batch_is_refused_at_once_and_loses_no_earlier_row(y, score, message):
     metric = sm.binary_metrics()
     for part in small_batches(5):
         metric.update(*part)
-    for bad in ((np.array([0, y]), np.array([0.5, score])), (y, score)):
+    for bad in ((np.array([y, y]), np.array([score, score])), (y, score)):
         with pytest.raises(sm.DataError, match=message):
             metric.update(*bad)
     assert metric.count == 250

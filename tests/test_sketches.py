@@ -73,6 +73,25 @@ def test_reading_and_saving_do_not_change_later_results():
     assert quiet.to_bytes() == busy.to_bytes()
 
 
+@pytest.mark.parametrize("make", [sm.ROCAUC, sm.MedianAbsoluteError])
+def test_reading_does_not_change_later_results_however_the_rows_come(make):
+    rng = np.random.default_rng(0)
+    quiet, busy = make(capacity=32), make(capacity=32)
+    for _ in range(150):  # runs of one form: single rows, small batches, weighted ones, or shards
+        form, size = rng.integers(5), rng.integers(1, 40)
+        for _ in range(rng.integers(1, 30)):
+            y, z = margins(rng, size)
+            for metric in (quiet, busy):
+                if form == 0:
+                    metric.update(int(y[0]), float(z[0]))
+                elif form == 1:
+                    metric.merge(metric.empty().update(y, z))
+                else:
+                    metric.update(y, z.astype("f" if form == 2 else "d"), sample_weight=y + 1 if form == 3 else None)
+            busy.compute()
+    assert quiet.to_bytes() == busy.to_bytes()
+
+
 SKETCHED = [case for case in CASES if type(case.metric._state).__name__ in ("Buckets", "ErrorDigests")]
 
 

@@ -92,6 +92,9 @@ class Buckets(State):
             y_true, y_pred, facts, pos_label, probabilities
         )
 
+    def room(self, itemsize: int) -> int:
+        return min((digest.room(itemsize) for pair in self.pairs for digest in pair), default=0)
+
     def stage(self, batch: Batch) -> tuple[int, list[Any]]:
         labels, pos_label, from_logits, multilabel, _, probabilities = self.settings
         scores, weights = batch.scores(probabilities=probabilities), batch.sample_weight
@@ -174,12 +177,16 @@ def _parted(flags: Array, values: Array) -> tuple[Array, Array]:
 
 @kernel
 def _split(flags: Array, values: Array, both: Out) -> int:
-    """Flagged values from the front, and the others from the back."""
-    front, back = np.uint64(0), np.uint64(len(values) - 1)
-    for i in range(len(values)):  # writing to both ends avoids a branch that could not be predicted
-        both[front] = both[back] = values[i]
-        front, back = front + np.uint64(flags[i]), back - np.uint64(not flags[i])
-    return int(np.int64(front))
+    """Put the flagged values first, keeping each side's order, and return how many they are."""
+    count = 0
+    for i in range(len(flags)):
+        count += flags[i]
+    front, back = np.uint64(0), np.uint64(count)
+    for i in range(len(values)):  # arithmetic, because a branch could not be predicted
+        flag = np.uint64(flags[i])
+        both[back + flag * (front - back)] = values[i]
+        front, back = front + flag, back + np.uint64(1) - flag
+    return count
 
 
 @kernel

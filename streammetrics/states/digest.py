@@ -48,6 +48,10 @@ class Digest:
             self.chunks = [self._buffer()]
         return self.buffered * self.cost > _BUFFER_BYTES * self.capacity
 
+    def room(self, itemsize: int) -> int:
+        """How many values of this size can be added before it is time to `fold`."""
+        return _BUFFER_BYTES * self.capacity // max(self.cost, itemsize) - self.buffered
+
     def _is_full(self) -> bool:
         return self.buffered * self.cost > _BUFFER_BYTES * self.capacity or len(self.table) > self.capacity
 

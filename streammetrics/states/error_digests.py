@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..batch import Batch, Facts
+from ..batch import Batch
 from ..kernel import Array, Out, kernel
 from .digest import Centroids, Digest, each_digest
 from .moments import admits_numbers
@@ -19,12 +19,14 @@ class Errors(NamedTuple):
 
 
 class ErrorDigests(State):
+    admits = staticmethod(admits_numbers)
+
     def __init__(self, capacity: int) -> None:
         self.settings = (capacity,)
         self.digests: list[Digest] = []
 
-    def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
-        return admits_numbers(y_true, y_pred, facts)
+    def room(self, itemsize: int) -> int:
+        return min((digest.room(8) for digest in self.digests), default=0)
 
     def stage(self, batch: Batch) -> tuple[Array, Array | None]:
         y_true, y_pred = batch.floats("y_true"), batch.floats("y_pred")

@@ -23,14 +23,19 @@ _THREADED, _LEAD = 400_000, 90_000
 _EMPTY = np.zeros((0, FIELDS))
 
 
+def admits_numbers(y_true: Any, y_pred: Any, facts: Facts) -> bool:
+    try:
+        return abs(y_true) < 1e15 > abs(y_pred) and facts["number of outputs"] == 1
+    except (TypeError, KeyError):
+        return False
+
+
 class Moments(State):
     """Weighted sums over the targets and the errors `y_pred - y_true`, with one entry an output."""
 
     table = _EMPTY
     subtract = True
-
-    def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
-        return admits_numbers(y_true, y_pred, facts)
+    admits = staticmethod(admits_numbers)
 
     def series(self, batch: Batch) -> tuple[Array, Array]:
         """The two checked series, with a column an output."""
@@ -165,10 +170,3 @@ class LossSum(Moments):
         if first.shape != second.shape or len(first) != batch.size or first.ndim > 2:
             raise TypeError(f"a loss needs one value a row, but {batch.size} rows gave shape {first.shape}")
         return first, second
-
-
-def admits_numbers(y_true: Any, y_pred: Any, facts: Facts) -> bool:
-    try:
-        return abs(y_true) < 1e15 > abs(y_pred) and facts["number of outputs"] == 1
-    except (TypeError, KeyError):
-        return False

@@ -1,5 +1,6 @@
 """What every state can do, and the state made of several."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from typing import Any, Self
@@ -41,6 +42,10 @@ class State(ABC):
     def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
         """True only if this one row, of Python scalars, is sure to pass `stage` and to add no fact."""
         return False
+
+    def room(self, itemsize: int) -> int:
+        """How many unweighted rows, in floats of this size, can come before the state compresses what it holds."""
+        return sys.maxsize
 
     @abstractmethod
     def stage(self, batch: Batch) -> Any:
@@ -84,6 +89,9 @@ class Several(State):
 
     def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
         return all(part.admits(y_true, y_pred, facts) for part in self.parts)
+
+    def room(self, itemsize: int) -> int:
+        return min(part.room(itemsize) for part in self.parts)
 
     def stage(self, batch: Batch) -> list[Any]:
         return [part.stage(batch) for part in self.parts]
