@@ -101,6 +101,34 @@ def test_moments_in_many_groups_and_large_batches_equal_pandas(groups, batches, 
     assert_same(whole.total().compute()["mae"], np.average(errors, weights=weights))
 
 
+@pytest.mark.parametrize(("groups", "classes"), [(3, 2), (3000, 12), (40, 500)])
+@pytest.mark.parametrize("form", [int, str])
+def test_labels_in_many_groups_and_large_batches_equal_scikit_learn(groups, classes, form):
+    rng, n = np.random.default_rng(0), 120_000
+    y, keys, weights = rng.integers(0, classes, n) * 7 - 9, rng.integers(0, groups, n), rng.random(n)
+    p = np.where(rng.random(n) < 0.6, y, rng.permutation(y))
+    y, p, weights[: n // 2] = y.astype(form), p.astype(form), 1
+    metric = sm.Grouped(sm.MetricCollection([sm.Accuracy(), sm.F1Score(average="macro")]))
+    halves = metric.empty(), metric.empty()
+    for i, at in enumerate(np.split(np.arange(n), [9, n // 2, n - 99])):
+        halves[i % 2].update(y[at], p[at], sample_weight=weights[at] if i > 1 else None, group=keys[at]).compute()
+    whole = sm.from_bytes(sm.merge(halves).to_bytes())
+    result = whole.compute()
+    assert list(result) == list(range(groups))
+    for key in range(0, groups, groups // 20 or 1):
+        at = keys == key
+        assert_same(result[key]["accuracy"], sk.accuracy_score(y[at], p[at], sample_weight=weights[at]))
+        assert_same(result[key]["f1_score"], sk.f1_score(y[at], p[at], average="macro", sample_weight=weights[at]))
+        assert_same(whole[key].compute(), result[key])
+        assert whole[key].count == at.sum()
+
+
+def test_only_the_groups_that_had_weights_count_in_fractions():
+    metric = sm.Grouped(sm.ConfusionMatrix()).update([0, 0], [0, 0], group=["a", "b"])
+    matrices = metric.update([0], [0], sample_weight=[0.5], group=["b"]).compute()
+    assert [(matrix.dtype, matrix.item()) for matrix in matrices.values()] == [(np.int64, 1), (np.float64, 1.5)]
+
+
 def test_a_bad_row_late_in_a_large_batch_is_numbered_as_the_caller_did():
     metric, values = sm.Grouped(sm.MeanSquaredError()), np.zeros(200_000)
     values[150_000] = np.nan

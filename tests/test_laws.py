@@ -72,13 +72,16 @@ def test_laws_in_groups_within_sliding_windows(case):
 
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_a_group_equals_its_rows_alone(case):
-    rows, keys = make_rows(case.kind), np.append(np.arange(119) % 3, -1)  # the last group has one row
-    grouped = sm.Grouped(case.metric).update(*rows, group=keys).compute()
-    assert list(grouped) == [-1, 0, 1, 2]
+    rows, keys = make_rows(case.kind), np.repeat(np.arange(10, -1, -1), [80, 20, 5, 4, 3, 2, 2, 1, 1, 1, 1])
+    metric = sm.Grouped(case.metric).update(*rows, group=keys)  # the small groups lack some classes
+    grouped = metric.compute()
+    assert list(grouped) == list(range(11))
     for key in grouped:
-        alone = case.metric.empty().update(*(part[keys == key] for part in rows)).compute()
-        assert type(grouped[key]) is type(alone)
-        assert_same(grouped[key], alone)
+        alone = case.metric.empty().update(*(part[keys == key] for part in rows))
+        assert type(grouped[key]) is type(alone.compute())
+        assert_same(grouped[key], alone.compute())
+        assert [r["label"] for r in metric[key].records()] == [r["label"] for r in alone.records()]
+    assert_same(metric.total().compute(), case.metric.empty().update(*rows).compute())
 
 
 @pytest.mark.parametrize("scale", [1e-250, 1e250])

@@ -42,6 +42,15 @@ def _look_up(values: Array, low: int, ranks: Array, codes: Out) -> None:
         codes[i] = ranks[np.uint64(values[i] - low)]
 
 
+@kernel
+def sorting(codes: Array, count: int) -> tuple[Array, Array]:
+    """An order in which the rows of code `j`, of `count` codes, are `order[edges[j] : edges[j + 1]]`."""
+    order, edges = np.empty(len(codes), np.int64), np.empty(count + 1, np.int64)
+    for row, place in enumerate(sorted_places(codes, edges)):
+        order[np.uint64(place)] = row
+    return order, edges
+
+
 @callee
 def sorted_places(codes: Array, edges: Out) -> Array:
     """Where a stable counting sort puts each row. Those of code `j` go from `edges[j]` up to `edges[j + 1]`."""

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError
-from ..kernel import Array, Out, kernel
 from .batch import Batch
 from .columns import Coded, Column, missing, plain
-from .integers import ranked, sorted_places
+from .integers import ranked, sorting
 from .rows import MISSING
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -139,13 +138,6 @@ class KeyedRows:
         """The rows of each key, in their order."""
         if len(self.keys.names) == 1:
             return [self.batch]
-        order, edges = np.empty(self.batch.size, np.int64), np.empty(len(self.keys.names) + 1, np.int64)
-        _sort(self.keys.codes, order, edges)
+        order, edges = sorting(self.keys.codes, len(self.keys.names))
         batch = self.batch.replacing(self.spent, None).take(order)
         return [batch.take(slice(start, stop)) for start, stop in itertools.pairwise(edges.tolist())]
-
-
-@kernel
-def _sort(codes: Array, order: Out, edges: Out) -> None:
-    for row, place in enumerate(sorted_places(codes, edges)):
-        order[np.uint64(place)] = row

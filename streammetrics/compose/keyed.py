@@ -9,7 +9,7 @@ from ..batch.keys import KeyedRows, as_key
 from ..errors import DataError
 from ..metric import Metric, Record, Request
 from ..settings import required
-from ..states.shelves import shelf_for
+from ..states.pools import shelf_for
 from ..states.state import State
 from .collection import Composite, unzipped
 

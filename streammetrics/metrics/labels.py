@@ -10,11 +10,13 @@ from ..kernel import Array, FloatArray
 from ..states.confusion import Confusion
 from ..states.counts import Counts, Outcomes
 from ..states.moments import Moments
+from ..states.pools import ConfusionPool
+from ..states.shelves import Shelf
 from ..states.state import State
 from ..states.totals import LabelTotals, indicator_pair
 from .classifier import ClassifierMetric, by_label, result
 from .intervals import of_mean, resampled, wilson
-from .losses import loss_sum, ratio_moments
+from .losses import is_ours, loss_sum, ratio_moments
 
 MOST_MATRIX_LABELS = 20_000
 
@@ -27,6 +29,8 @@ class LabelMetric(ClassifierMetric):
     """
 
     threshold: float | None = None
+    _ignores_absent_classes = False
+    """Whether `_value` is one number, which a class that is in no row leaves as it is."""
 
     def _check(self) -> None:
         super()._check()
@@ -85,6 +89,12 @@ class LabelMetric(ClassifierMetric):
 
     def _compute(self, counts: Any) -> Any:
         return ratio_moments(counts)[0].item() if self._by_row else result(self._value(counts))
+
+    def _values_at_once(self, shelf: Shelf) -> list[Any] | None:
+        if not (is_ours(self) and isinstance(shelf, ConfusionPool) and self._ignores_absent_classes):
+            return None
+        stacks = shelf.side_by_side()
+        return None if stacks is None else np.concatenate([self._value(counts) for counts in stacks]).tolist()
 
     def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
         if self._by_row:
@@ -163,6 +173,7 @@ class ConfusionMatrix(LabelMetric):
 
 
 class _ShareOfRows(LabelMetric):
+    _ignores_absent_classes = True
     _takes_multilabel: ClassVar[bool] = True
 
     @property
@@ -188,10 +199,14 @@ class Accuracy(_ShareOfRows):
     def _of_rows(self, o: Outcomes) -> tuple[Any, Any]:
         return (o.fp + o.fn == 0,) * 2
 
+    def _value(self, counts: Counts) -> Any:
+        right, wrong = counts.right_and_wrong()
+        return right / (right + wrong) if self.normalize else right
+
     def _compute(self, counts: Any) -> float:
-        total = counts.weight.sum()
-        right = counts.absolute_error.item() if self._by_row else counts.weight[counts.true == counts.pred].sum()
-        return float(right / total if self.normalize else right)
+        if self._by_row:
+            return float(counts.absolute_error.item() / (counts.weight.item() if self.normalize else 1))
+        return float(self._value(counts))
 
     def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
         scale = 1.0 if self.normalize else float(counts.weight.sum())
@@ -210,7 +225,8 @@ class HammingLoss(_ShareOfRows):
         return o.fp + o.fn, sum(o)
 
     def _value(self, counts: Counts) -> Any:
-        return counts.weight[counts.true != counts.pred].sum() / counts.weight.sum()
+        right, wrong = counts.right_and_wrong()
+        return wrong / (right + wrong)
 
     def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
         return (
@@ -228,6 +244,7 @@ class BalancedAccuracy(LabelMetric):
     """
 
     adjusted: bool = False
+    _ignores_absent_classes = True
 
     def _value(self, counts: Counts) -> Any:
         tp, _, fn, _ = counts.outcomes
@@ -242,6 +259,8 @@ class MatthewsCorrCoef(LabelMetric):
     >>> round(MatthewsCorrCoef().update([0, 0, 1, 1], [0, 1, 1, 1]).compute(), 4)
     0.5774
     """
+
+    _ignores_absent_classes = True
 
     def _value(self, counts: Counts) -> Any:
         tp, fp, fn, tn = (part / counts.weight.sum(-1, keepdims=True) for part in counts.outcomes)
@@ -307,6 +326,7 @@ class CohenKappa(LabelMetric):
     def _check(self) -> None:
         super()._check()
         self._choose("weights", None, "linear", "quadratic")
+        self._ignores_absent_classes = self.weights is None
 
     def _value(self, counts: Counts) -> Any:
         counts = counts.among(self._classes(counts))

@@ -10,7 +10,8 @@ from ..kernel import FloatArray
 from ..metric import Metric
 from ..states.moment_tables import SECOND
 from ..states.moments import LossSum, Moments
-from ..states.shelves import MomentShelf, Shelf
+from ..states.pools import MomentPool
+from ..states.shelves import Shelf
 from ..states.state import State
 from .intervals import of_mean
 
@@ -38,12 +39,10 @@ class MomentMetric(Metric):
         return self._over_outputs(self._value(summary), summary)
 
     def _values_at_once(self, shelf: Shelf) -> list[Any] | None:
-        # Our own formulas work output by output. A subclass's might not.
-        is_ours = type(self).__module__.startswith(__package__)
-        if is_ours and isinstance(shelf, MomentShelf) and getattr(self, "multioutput", None) != "raw_values":
-            moments = shelf.side_by_side()
-            return None if moments is None else self._value(moments).tolist()
-        return None
+        if not (is_ours(self) and isinstance(shelf, MomentPool)) or getattr(self, "multioutput", "") == "raw_values":
+            return None
+        moments = shelf.side_by_side()
+        return None if moments is None else self._value(moments).tolist()
 
     def _ends(self, moments: Any, confidence: float) -> tuple[FloatArray, FloatArray]:
         low, high = of_mean(*self._row_moments(moments), moments.effective_size, confidence)
@@ -55,6 +54,11 @@ class MomentMetric(Metric):
         if np.size(low) < len(ends[0]):
             raise self._refusal("how its outputs vary together is not kept; use multioutput='raw_values'")
         return low, high
+
+
+def is_ours(metric: Metric) -> bool:
+    """Our own formulas are known to serve many keys at once. A subclass's might add them up."""
+    return type(metric).__module__.startswith(__package__)
 
 
 def loss_sum(

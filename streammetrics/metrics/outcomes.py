@@ -35,6 +35,7 @@ class OutcomeMetric(LabelMetric):
             self.zero_division = 0.0
         if self.zero_division == self.zero_division:
             self._choose("zero_division", 0, 1, np.nan)
+        self._ignores_absent_classes = self.average in ("binary", "macro", "weighted")
 
     @property
     def _by_row(self) -> bool:
@@ -72,6 +73,8 @@ class OutcomeMetric(LabelMetric):
         if self.average not in ("macro", "weighted"):
             return values
         weights = defined = values == values
+        if values.ndim > 1 and not self.labels:  # the counts of several samples, some of which may lack a class
+            weights = defined = defined & (outcomes.tp + outcomes.fp + outcomes.fn > 0)
         if self.average == "weighted":
             support = (outcomes.tp + outcomes.fn) * defined
             weights = np.where(support.any(-1, keepdims=True), support, defined)

@@ -1,5 +1,6 @@
 """Joint counts of true and predicted labels. Only the cells that occur are kept."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -9,25 +10,18 @@ from ..batch.batch import negative_fact
 from ..batch.scores import best_classes, logit
 from ..kernel import Array
 from ..storage import checked
-from .cells import FREE, add, condensed, index
+from .cells import Cells, condensed
 from .counts import Counts
 from .state import State
 
-_DENSE_ROWS = 4096  # from this size, a batch of few classes is first counted in a dense table
-_NO_CELLS, _NO_SUMS, _NO_SLOTS = np.zeros((0, 2), np.int64), np.zeros((0, 2)), np.full(1, FREE)
-
 
 class Confusion(State):
-    """Cells in order of arrival, found through a hash table, each with its sum of weights and of squares.
-
-    A cell is a pair of integers: the labels themselves, or positions in `names` for text, or under a
+    """A cell is a pair of integers: the labels themselves, or positions in `names` for text, or under a
     threshold whether each side is positive.
     """
 
-    size = 0
     weighted = False
     negative: Label | None = None
-    cells, sums, slots = _NO_CELLS, _NO_SUMS, _NO_SLOTS
 
     def __init__(
         self,
@@ -39,6 +33,7 @@ class Confusion(State):
     ) -> None:
         self.settings = labels, binary, pos_label, threshold, from_logits
         self.names: dict[str, int] = {}
+        self.cells = Cells()
 
     def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
         _, binary, pos_label, threshold, _ = self.settings
@@ -53,15 +48,15 @@ class Confusion(State):
         return whole and facts.get("kind of label") == "numbers"
 
     def stage(self, batch: Batch) -> tuple[Any, ...]:
-        true, pred, negative = self._pairs(batch)
+        true, pred, negative = self.pairs(batch)
         names: Any = None
         if isinstance(true, Coded):
             names, true, pred = (true.names, pred.names), true.codes, pred.codes
         weights = batch.sample_weight
-        rows = [(true, pred, weights, None)] if batch.size < _DENSE_ROWS else condensed(true, pred, weights)
-        return batch.size, weights is not None, negative, names, rows
+        return batch.size, weights is not None, negative, names, condensed(true, pred, weights)
 
-    def _pairs(self, batch: Batch) -> tuple[Any, Any, Label | None]:
+    def pairs(self, batch: Batch) -> tuple[Any, Any, Label | None]:
+        """Each row's checked cell, and under a threshold the negative label, if any row holds it."""
         labels, binary, pos_label, threshold, from_logits = self.settings
         if threshold is not None:
             flags, negative = batch.positives(pos_label)
@@ -83,31 +78,12 @@ class Confusion(State):
             self.negative = negative
         for true, pred, weights, squares in parts:
             if names:
-                true, pred = self._codes(names[0])[true], self._codes(names[1])[pred]
-            row = 0
-            while row < len(true):
-                row, self.size = add(self.cells, self.sums, self.slots, self.size, true, pred, weights, squares, row)
-                if row < len(true):
-                    self._grow(len(true) - row)
-
-    def _codes(self, names: list[str]) -> Array:
-        return np.array([self.names.setdefault(name, len(self.names)) for name in names], np.int64)
-
-    def _grow(self, waiting: int) -> None:
-        # Each growth hashes every cell again, so it takes a long stride where many rows are waiting.
-        room = (
-            max(4, 4 * self.size) if self.size < 1024 else min(8 * self.size, 1 << (self.size + waiting).bit_length())
-        )
-        cells, sums = np.zeros((room, 2), np.int64), np.zeros((room, 2))
-        cells[: self.size], sums[: self.size] = self.cells[: self.size], self.sums[: self.size]
-        slots = np.full(room * (16 if room <= 1024 else 2), FREE)  # a collision costs a mispredicted branch
-        index(cells, self.size, slots)
-        self.cells, self.sums, self.slots = cells, sums, slots
+                true, pred = codes_in(self.names, names[0])[true], codes_in(self.names, names[1])[pred]
+            self.cells.add(true, pred, weights, squares)
 
     def merge(self, other: Self) -> None:
-        cells, sums = other.cells[: other.size].T.copy(), other.sums[: other.size].T.copy()
-        names = (list(other.names),) * 2 if other.names else None
-        self.commit((other.count, other.weighted, other.negative, names, [(cells[0], cells[1], sums[0], sums[1])]))
+        names = (other.names,) * 2 if other.names else None
+        self.commit((other.count, other.weighted, other.negative, names, [other.cells.rows()]))
 
     def dump(self) -> dict[str, Any]:
         return {
@@ -115,8 +91,8 @@ class Confusion(State):
             "weighted": self.weighted,
             "negative": self.negative,
             "names": list(self.names),
-            "cells": self.cells[: self.size].T.copy(),
-            "sums": self.sums[: self.size].T.copy(),
+            "cells": self.cells.pairs.T.copy(),
+            "sums": self.cells.sums.T.copy(),
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
@@ -126,13 +102,13 @@ class Confusion(State):
         self.commit((int(saved["count"]), bool(saved["weighted"]), saved["negative"], names, [(*cells, *sums)]))
 
     def summary(self) -> Counts:
-        cells, (labels, _, pos_label, threshold, _) = self.cells[: self.size], self.settings
+        labels, _, pos_label, threshold, _ = self.settings
         names: list[Any] = list(self.names)
         if threshold is not None:
             positive = 1 if pos_label is None else pos_label
             names = [_other(positive, labels) if self.negative is None else self.negative, positive]
-        weight, squares = self.sums[: self.size].T.copy()
-        return Counts.of(cells, names, weight, squares, self.count, self.weighted)
+        weight, squares = self.cells.sums.T.copy()
+        return Counts.of(self.cells.pairs, names, weight, squares, self.count, self.weighted)
 
 
 class ClassTotals(Confusion):
@@ -141,9 +117,14 @@ class ClassTotals(Confusion):
     def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
         return False
 
-    def _pairs(self, batch: Batch) -> tuple[Any, Any, Label | None]:
+    def pairs(self, batch: Batch) -> tuple[Any, Any, Label | None]:
         truth = batch.labels("y_true")
         return truth, truth, None
+
+
+def codes_in(known: dict[Any, int], names: Iterable[Any]) -> Array:
+    """Each name's position in `known`, to which new ones are added."""
+    return np.array([known.setdefault(name, len(known)) for name in names], np.int64)
 
 
 def admits_score(y_true: Any, y_score: Any, facts: Facts, pos_label: Label | None, probability: bool) -> bool:

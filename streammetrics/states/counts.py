@@ -26,7 +26,8 @@ class Outcomes(NamedTuple):
 class Counts:
     """The cells that occur: `weight[..., i]` of label `labels[true[i]]` was predicted `labels[pred[i]]`.
 
-    `weight` has a leading axis while an interval is being resampled, so formulas work along the last.
+    `weight` has a leading axis while an interval is resampled or groups are computed together, so formulas work
+    along the last.
     """
 
     labels: list[Any]
@@ -51,6 +52,10 @@ class Counts:
     def outcomes(self) -> Outcomes:
         table = _outcomes(self.true, self.pred, np.atleast_2d(self.weight), len(self.labels))
         return Outcomes(*(table if self.weight.ndim > 1 else table[:, 0]))
+
+    def right_and_wrong(self) -> tuple[Any, Any]:
+        is_right = self.true == self.pred
+        return np.einsum("...i,i", self.weight, is_right), np.einsum("...i,i", self.weight, ~is_right)
 
     @property
     def effective_size(self) -> float:

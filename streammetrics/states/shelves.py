@@ -1,16 +1,9 @@
-"""Like states by key. Moments share one table, so that a key costs them next to no Python."""
+"""Like states by key, for groups and windows."""
 
-import functools
-import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
-import numpy as np
-
 from ..batch.keys import KeyedRows
-from ..kernel import Array, in_parallel, spans
-from . import moment_tables
-from .moments import PIECE_ROWS, Moments
 from .state import Several, State
 
 
@@ -93,87 +86,3 @@ class SeveralShelf(Shelf):
 
     def total(self) -> State:
         return Several.holding([part.total() for part in self.parts])
-
-
-class MomentShelf(Shelf):
-    """Each key's entry is its place in `tables` and `counts`, which may have room to spare."""
-
-    template: Moments
-    tables, counts = np.zeros((0, 0, moment_tables.FIELDS)), np.zeros(0, np.int64)
-
-    def _holding(self, count: Any, table: Array) -> Moments:
-        state = self.template.empty()
-        state.commit((count, table))
-        return state
-
-    def __getitem__(self, key: Any) -> State:
-        place = self._entries[key]
-        return self._holding(self.counts.item(place), self.tables[place])
-
-    def side_by_side(self) -> Moments | None:
-        """One state whose outputs are the keys, if each has a single output."""
-        size = len(self._entries)
-        return self._holding(self.counts[:size], self.tables[:size, 0]) if self.tables.shape[1] == 1 else None
-
-    @property
-    def count(self) -> int:
-        return int(self.counts.sum())
-
-    def stage(self, rows: KeyedRows) -> Any:
-        batch, codes, keys = rows.batch, rows.keys.codes, rows.keys.names
-
-        def of(span: slice) -> tuple[Array, Array]:
-            part = batch if span.stop - span.start == batch.size else batch.take(span)
-            first, second = self.template.series(part)
-            return moment_tables.by_code(
-                codes[span], len(keys), first, second, part.sample_weight, self.template.subtract
-            )
-
-        def joined(one: tuple[Array, Array], other: tuple[Array, Array]) -> tuple[Array, Array]:
-            moment_tables.merge_at(*one, np.arange(len(keys)), *other)
-            return one
-
-        longest = max(PIECE_ROWS, 64 * len(keys))  # each piece has a table of every key
-        pieces = spans(batch.size, longest) if batch.size > longest and batch.is_on_host else [slice(0, batch.size)]
-        return keys, *functools.reduce(joined, in_parallel(of, pieces))
-
-    def commit(self, staged: Any) -> None:
-        keys, counts, tables = staged
-        entries = self._entries
-        if not entries:
-            entries.update(zip(keys, itertools.count()))
-            self.counts, self.tables = counts, tables
-            return
-        places = np.fromiter(map(entries.get, keys, itertools.repeat(-1)), np.int64, len(keys))
-        if places.min() < 0:
-            new = places < 0
-            places[new] = np.arange(len(entries), len(entries) + new.sum())
-            entries.update(zip(itertools.compress(keys, new.tolist()), places[new].tolist(), strict=True))
-            if len(entries) > len(self.counts):
-                self.counts, self.tables = (_padded(part, len(entries) * 3 // 2) for part in (self.counts, self.tables))
-        moment_tables.merge_at(self.counts, self.tables, places, counts, tables)
-
-    def put(self, key: Any, state: Moments) -> None:
-        self.commit(([key], np.array([state.count]), state.table[None].copy()))
-
-    def merge(self, other: Self) -> None:
-        if size := len(other._entries):
-            self.commit((other._entries, other.counts[:size].copy(), other.tables[:size].copy()))
-
-    def total(self) -> State:
-        counts, tables, size = np.zeros(1, np.int64), np.zeros((1, *self.tables.shape[1:])), len(self._entries)
-        moment_tables.merge_at(counts, tables, np.zeros(size, np.int64), self.counts[:size], self.tables[:size])
-        return self._holding(counts.item(), tables[0])
-
-
-def _padded(values: Array, length: int) -> Array:
-    longer = np.zeros((length, *values.shape[1:]), values.dtype)
-    longer[: len(values)] = values
-    return longer
-
-
-def shelf_for(template: State) -> Shelf:
-    """The quickest shelf that can hold such states."""
-    if isinstance(template, Several):
-        return SeveralShelf(template, [shelf_for(part) for part in template.parts])
-    return MomentShelf(template) if isinstance(template, Moments) else Shelf(template)
