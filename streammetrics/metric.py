@@ -100,7 +100,7 @@ class Metric(Configured):
 
     def _parts(self, summary: Any, value: Any) -> Iterable[tuple[str, Any, Any]]:
         """A result as (suffix to the metric's name, label, number)."""
-        return [("", j, x) for j, x in enumerate(value)] if np.ndim(value) else [("", None, value)]
+        return by_label(itertools.count(), value)
 
     # Accumulating.
 
@@ -289,6 +289,8 @@ class Metric(Configured):
         """Each of the value's `_parts`, followed by its bounds and its interval."""
         parts = list(self._parts(summary, self._value_of(summary)))
         bounds = self._bounds(summary) if summary.count else None
+        if not bounds and confidence is None:
+            return [(*part, part[2], part[2]) for part in parts]
         ends = [self._parts(summary, end) for end in bounds] if bounds else [parts, parts]
         spread: list[Any] = [[("", None, math.nan)] * len(parts)] * 2
         if confidence is not None:
@@ -297,12 +299,11 @@ class Metric(Configured):
         return [(*part, *(end[2] for end in rest)) for part, *rest in zip(parts, *ends, *spread, strict=True)]
 
     def _records(self, summary: Any, name: str, request: Request) -> Iterator[Record]:
-        confidence = request.confidence
-        for suffix, label, value, low, high, *spread in (
-            () if name in request.left_out else self._rows(summary, confidence)
-        ):
+        confidence, count = request.confidence, summary.count
+        rows = () if name in request.left_out else self._rows(summary, confidence)
+        for suffix, label, value, low, high, *spread in rows:
             record = {"window": None, "group": None, "metric": name + suffix, "label": label}
-            record.update(value=float(value), low=float(low), high=float(high), count=summary.count)
+            record.update(value=float(value), low=float(low), high=float(high), count=count)
             if confidence is not None:
                 record.update(interval_low=float(spread[0]), interval_high=float(spread[1]))
             yield record
@@ -365,6 +366,12 @@ class Metric(Configured):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (type(self), self.settings, storage.encode(self._contents()))
+
+
+def by_label(labels: Iterable[Any], value: Any) -> list[tuple[str, Any, Any]]:
+    """The parts of a scalar, or of an array with one entry a label."""
+    is_single = type(value) is float or not np.ndim(value)
+    return [("", None, value)] if is_single else [("", *pair) for pair in zip(labels, value, strict=False)]
 
 
 def _unpickle(cls: type[M], settings: dict[str, Any], contents: bytes) -> M:

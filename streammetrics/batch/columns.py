@@ -64,8 +64,8 @@ class Coded:
 
     def renamed(self, function: Callable[[Any], Any]) -> "Coded":
         """With `function` of each name in its place. Names that become equal share a code."""
-        new = Coded.of([function(name) for name in self.names])
-        return Coded(self.codes if len(new.names) == len(self.names) else new.codes[self.codes], new.names)
+        names = list(map(function, self.names))
+        return Coded(self.codes, names) if len(set(names)) == len(names) else Coded.of(names)[self.codes]
 
 
 def plain(value: Any) -> Any:
@@ -202,7 +202,8 @@ def _from_arrow(values: Any) -> Column:
         return np.full(size, np.nan)
     if not pa.types.is_dictionary(kind):
         values = values.dictionary_encode()
-    names = [plain(name) for name in values.dictionary.to_pylist()]
+    names = values.dictionary.to_pylist()
+    names = names if values.dictionary.type == pa.string() else list(map(plain, names))
     codes = _arrow_buffer(values.indices.cast(pa.int64()), "int64", len(names))
     return Coded(codes, [*names, None] if values.null_count else names)
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError
+from ..kernel import Array
 from .batch import Batch
 from .columns import Coded, Column, missing, plain
 from .integers import ranked, sorting
@@ -134,10 +135,7 @@ class KeyedRows:
     spent: str
 
     @functools.cached_property
-    def parts(self) -> list[Batch]:
-        """The rows of each key, in their order."""
-        if len(self.keys.names) == 1:
-            return [self.batch]
+    def numbers(self) -> list[Array]:
+        """Which rows each key has, in their order."""
         order, edges = sorting(self.keys.codes, len(self.keys.names))
-        batch = self.batch.replacing(self.spent, None).take(order)
-        return [batch.take(slice(start, stop)) for start, stop in itertools.pairwise(edges.tolist())]
+        return [order[start:stop] for start, stop in itertools.pairwise(edges.tolist())]

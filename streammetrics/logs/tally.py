@@ -40,6 +40,7 @@ class Tally:
         named = [[getattr(leaf, "pos_label", None), *(getattr(leaf, "labels", None) or ())] for leaf in leaves]
         self._known = list(dict.fromkeys(label for labels in named for label in labels if label is not None))
         self._free_labels = "scores" not in needs and not any(getattr(leaf, "_binary", False) for leaf in leaves)
+        self._keys = values.key_reader()
         self._numeric_time = "numeric time" in needs
         roles: dict[str, Role] = {
             "y_true": "label" if "tokens" in needs else "number",
@@ -119,7 +120,7 @@ class Tally:
         read: dict[Role, Callable[[Any], values.Cells]] = {
             "number": lambda cells: values.numbers(cells, cursor.decimal),
             "label": lambda cells: values.labels(cells, as_words, self._known),
-            "key": values.keys,
+            "key": self._keys,
             "time": lambda cells: times(cells, self._numeric_time, self.options.time_format, cursor.decimal),
         }
         arguments, faults = {}, []

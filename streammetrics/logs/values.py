@@ -1,5 +1,6 @@
 """From the cells of a log to numbers, labels, keys and times."""
 
+import functools
 import json
 import re
 import unicodedata
@@ -61,16 +62,22 @@ def as_text(value: Any) -> str | None:
 
 def by_name(values: Any, read: Callable[[str], Any]) -> Coded:
     """`read` of each distinct cell, trimmed. Cells that it reads alike share a code."""
-
-    def trimmed_and_read(cell: Any) -> Any:
-        text = unicodedata.normalize("NFC", as_text(cell) or "").strip()
-        return read(text) if text else None
-
-    return factorised(column(values, "the column")).renamed(trimmed_and_read)
+    return factorised(column(values, "the column")).renamed(functools.partial(_read_trimmed, read))
 
 
-def keys(values: Any) -> Cells:
-    return Cells(by_name(values, lambda text: text.lower() if text.lower() in _BOOLEANS else text))
+def _read_trimmed(read: Callable[[str], Any], cell: Any) -> Any:
+    text = unicodedata.normalize("NFC", as_text(cell) or "").strip()
+    return read(text) if text else None
+
+
+def key_reader() -> Callable[[Any], Cells]:
+    """Reads columns of keys, and remembers their spellings, since block after block brings the same ones."""
+
+    @functools.lru_cache(1 << 18, typed=True)
+    def key(cell: Any) -> Any:
+        return _read_trimmed(lambda text: text.lower() if text.lower() in _BOOLEANS else text, cell)
+
+    return lambda values: Cells(factorised(column(values, "the column")).renamed(key))
 
 
 def label(text: str) -> int | str:

@@ -1,6 +1,6 @@
-"""The settings that every classification metric has, and shapes of result that several share."""
+"""The settings that every classification metric has."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -66,8 +66,3 @@ def _label(value: Any, setting: str) -> Label:
 def result(values: Any) -> Any:
     """A Python float for a scalar; an array as it is."""
     return values if np.ndim(values) else float(values)
-
-
-def by_label(labels: Iterable[Any], value: Any) -> list[tuple[str, Any, Any]]:
-    """The parts of a scalar, or of an array with one entry a label."""
-    return [("", *pair) for pair in zip(labels, value, strict=True)] if np.ndim(value) else [("", None, value)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..batch import Batch, Facts
 from ..kernel import Array, FloatArray
+from ..metric import by_label
 from ..states.confusion import Confusion
 from ..states.counts import Counts, Outcomes
 from ..states.moments import Moments
@@ -14,7 +15,7 @@ from ..states.pools import ConfusionPool
 from ..states.shelves import Shelf
 from ..states.state import State
 from ..states.totals import LabelTotals, indicator_pair
-from .classifier import ClassifierMetric, by_label, result
+from .classifier import ClassifierMetric, result
 from .intervals import of_mean, resampled, wilson
 from .losses import is_ours, loss_sum, ratio_moments
 

@@ -8,11 +8,12 @@ import numpy as np
 from ..batch import Batch
 from ..batch.scores import sigmoid
 from ..kernel import Array, FloatArray, kernel, strict
+from ..metric import by_label
 from ..states.buckets import Buckets, Ranking, Rankings, Sweep, pooled
 from ..states.digest import HIGH, LOW, WEIGHT
 from ..states.state import State
 from ..states.totals import check_columns
-from .classifier import ClassifierMetric, by_label
+from .classifier import ClassifierMetric
 from .intervals import normal_quantile, of_mean, wilson
 from .losses import loss_sum
 

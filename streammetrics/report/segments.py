@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from ..compose.collection import MetricCollection
 from ..compose.flat import members, scalars
-from ..compose.keyed import KeyedMetric, overall
+from ..compose.grouped import Groups
+from ..compose.keyed import Keyed, KeyedMetric, overall
 from ..metric import Metric, Record
 
 FEWEST_ROWS = 30
@@ -49,12 +50,18 @@ def narrowed(metric: Metric, name: str) -> Any:
             places, rest = [*places, place], rest[len(key) + 1 :]
         return outer, places
 
+    def member(several: Any) -> Any:
+        return functools.reduce(lambda whole, place: whole.parts[place], places, several)
+
     def part(template: Any, state: Any) -> Any:
-        if not hasattr(template, "children"):
-            return functools.reduce(lambda several, place: several.parts[place], places, state)
+        if not isinstance(template, Keyed):
+            return member(state)
         view = template.empty()
-        for key, child in state.children.items():
-            view.children.put(key, part(template.template, child))
+        if isinstance(view, Groups) and not isinstance(view.template, Keyed):
+            view.children = member(state.children)
+        else:
+            for key, child in state.children.items():
+                view.children.put(key, part(template.template, child))
         return view
 
     single, places = formula(metric)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..batch import Batch, Facts, Label
-from ..batch.columns import to_host
+from ..batch.columns import take, to_host
+from ..batch.keys import KeyedRows
 from ..batch.scores import log_odds
 from ..kernel import Array, FloatArray, Out, kernel
 from .confusion import admits_score
@@ -96,6 +97,18 @@ class Buckets(State):
         return min((digest.room(itemsize) for pair in self.pairs for digest in pair), default=0)
 
     def stage(self, batch: Batch) -> tuple[int, list[Any]]:
+        tasks, weights = self._tasks(batch)
+        return batch.size, [_sides(flags, scores, weights) for flags, scores in tasks]
+
+    def stage_each(self, rows: KeyedRows, states: list[Self]) -> list[Any]:
+        tasks, weights = self._tasks(rows.batch)
+        return [
+            (len(at), [_sides(flags[at], scores[at], take(weights, at)) for flags, scores in tasks])
+            for at in rows.numbers
+        ]
+
+    def _tasks(self, batch: Batch) -> tuple[list[tuple[Array, Array]], Array | None]:
+        """For each class, which rows are its positives and their scores; then the weights."""
         labels, pos_label, from_logits, multilabel, _, probabilities = self.settings
         scores, weights = batch.scores(probabilities=probabilities), batch.sample_weight
         weights = None if weights is None else weights.astype(np.float64, copy=False)
@@ -106,12 +119,11 @@ class Buckets(State):
         elif scores.ndim == 1 or pos_label is not None:
             if scores.ndim > 1:
                 scores = batch.binary_scores(scores, labels, pos_label, from_logits)
-            return batch.size, [_sides(batch.positives(pos_label)[0], scores, weights)]
+            return [(batch.positives(pos_label)[0], scores)], weights
         else:
             flags = batch.class_codes(labels, scores.shape[1]) == np.arange(scores.shape[1])[:, None]
             scores = log_odds(to_host(scores)) if from_logits else to_host(scores)
-        columns = np.ascontiguousarray(scores.T)
-        return batch.size, [_sides(flags[j], columns[j], weights) for j in range(len(columns))]
+        return list(zip(flags, np.ascontiguousarray(scores.T), strict=True)), weights
 
     def commit(self, staged: tuple[int, list[Any]]) -> None:
         count, classes = staged

@@ -44,7 +44,7 @@ class Digest:
         self.buffered += len(values)
         if (cost := values.itemsize if weights is None else 16) > self.cost:
             self.cost = cost
-        if len(self.chunks) > _MOST_CHUNKS:
+        if (chunks := len(self.chunks)) > _MOST_CHUNKS or chunks > 8 + self.buffered // 32:  # each has a header
             self.chunks = [self._buffer()]
         return self.buffered * self.cost > _BUFFER_BYTES * self.capacity
 

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..batch import Batch
+from ..batch.columns import take
+from ..batch.keys import KeyedRows
 from ..kernel import Array, Out, kernel
 from .digest import Centroids, Digest, each_digest
 from .moments import admits_numbers
@@ -37,6 +39,10 @@ class ErrorDigests(State):
             batch.require(np.isfinite(errors), "y_pred", "is too far from y_true for a 64-bit float")
         batch.settle("number of outputs", errors.size // batch.size)
         return errors, None if batch.sample_weight is None else batch.sample_weight.astype(np.float64)
+
+    def stage_each(self, rows: KeyedRows, states: list[Self]) -> list[Any]:
+        errors, weights = self.stage(rows.batch)
+        return [(take(errors, at), take(weights, at)) for at in rows.numbers]
 
     def commit(self, staged: tuple[Array, Array | None]) -> None:
         errors, weights = staged

@@ -32,7 +32,8 @@ class Shelf(Mapping[Any, State]):
 
     def stage(self, rows: KeyedRows) -> Any:
         states = [self._entries.get(key) or self.template.empty() for key in rows.keys.names]
-        return rows.keys.names, states, [state.stage(part) for state, part in zip(states, rows.parts, strict=True)]
+        staged = self.template.stage_each(rows, states) if len(states) > 1 else [states[0].stage(rows.batch)]
+        return rows.keys.names, states, staged
 
     def commit(self, staged: Any) -> None:
         for key, state, part in zip(*staged, strict=True):

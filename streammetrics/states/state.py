@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 from ..batch import Batch, Facts
+from ..batch.keys import KeyedRows
 
 
 class State(ABC):
@@ -50,6 +51,11 @@ class State(ABC):
     @abstractmethod
     def stage(self, batch: Batch) -> Any:
         """Check a batch of one row or more, and return what `commit` needs to count it."""
+
+    def stage_each(self, rows: KeyedRows, states: list[Self]) -> list[Any]:
+        """Stage each key's rows for its own state, which is like this one."""
+        batch = rows.batch.replacing(rows.spent, None)
+        return [state.stage(batch.take(at)) for state, at in zip(states, rows.numbers, strict=True)]
 
     @abstractmethod
     def commit(self, staged: Any) -> None: ...
