@@ -91,3 +91,12 @@ def test_saving_keeps_a_files_permissions(tmp_path):
     path.touch(0o600)
     sm.MaxError().save(path)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("inner", [sm.MaxError, sm.Accuracy, sm.MedianAbsoluteError])
+@pytest.mark.parametrize("keys", [["a"], ["a", "a"], ["a", "b", "c"]])
+def test_saved_groups_must_match_their_keys(inner, keys):
+    tree = to_tree(sm.Grouped(inner()).update([0, 1], [1, 1], group=["a", "b"]))
+    tree["state"]["keys"] = keys
+    with pytest.raises(sm.FormatError, match="malformed"):
+        sm.from_bytes(storage.encode(tree))

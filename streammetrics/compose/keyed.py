@@ -47,13 +47,13 @@ class Keyed(State):
         self.children.merge(other.children)
 
     def dump(self) -> dict[str, Any]:
-        return {"children": [[key, child.dump()] for key, child in self.children.items()]}
+        return {"keys": list(self.children), "states": self.children.dump()}
 
     def restore(self, saved: dict[str, Any]) -> None:
-        for key, tree in saved["children"]:
-            child = self.template.empty()
-            child.restore(tree)
-            self.children.put(as_key(key), child)
+        keys = list(map(as_key, saved["keys"]))
+        if len(set(keys)) < len(keys):
+            raise ValueError("a key is repeated")
+        self.children.restore(keys, saved["states"])
 
 
 class KeyedMetric(Composite):

@@ -60,8 +60,8 @@ def narrowed(metric: Metric, name: str) -> Any:
         if isinstance(view, Groups) and not isinstance(view.template, Keyed):
             view.children = member(state.children)
         else:
-            for key, child in state.children.items():
-                view.children.put(key, part(template.template, child))
+            parts = {key: part(template.template, child) for key, child in state.children.items()}
+            view.children._entries.update(parts)
         return view
 
     single, places = formula(metric)

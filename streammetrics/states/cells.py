@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..kernel import Array, Out, callee, in_parallel, kernel, spans
+from ..storage import checked
 
 _FREE = np.uint32(2**32 - 1)
 _CONDENSED, _THREADED = 4096, 200_000
@@ -36,6 +37,15 @@ class Cells:
         """The arguments of `add` that would count these cells."""
         pairs, sums, size = self._pairs, self._sums, self.size
         return pairs[:size, 0].copy(), pairs[:size, 1].copy(), sums[:size, 0].copy(), sums[:size, 1].copy()
+
+    def dump(self) -> dict[str, Array]:
+        return {"cells": self.pairs.T.copy(), "sums": self.sums.T.copy()}
+
+    @staticmethod
+    def saved_rows(saved: dict[str, Any]) -> tuple[Array, ...]:
+        """The `rows` of the cells that `dump` saved."""
+        pairs = checked(saved["cells"], np.int64, 2, None)
+        return *pairs, *checked(saved["sums"], np.float64, 2, pairs.shape[1])
 
     def add(self, true: Array, pred: Array, weights: Array | None, squares: Array | None) -> None:
         row = 0

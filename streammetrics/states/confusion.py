@@ -9,7 +9,6 @@ from ..batch import Batch, Coded, Facts, Label
 from ..batch.batch import negative_fact
 from ..batch.scores import best_classes, logit
 from ..kernel import Array
-from ..storage import checked
 from .cells import Cells, condensed
 from .counts import Counts
 from .state import State
@@ -86,20 +85,12 @@ class Confusion(State):
         self.commit((other.count, other.weighted, other.negative, names, [other.cells.rows()]))
 
     def dump(self) -> dict[str, Any]:
-        return {
-            "count": self.count,
-            "weighted": self.weighted,
-            "negative": self.negative,
-            "names": list(self.names),
-            "cells": self.cells.pairs.T.copy(),
-            "sums": self.cells.sums.T.copy(),
-        }
+        labels = {"negative": self.negative, "names": list(self.names)}
+        return {"count": self.count, "weighted": self.weighted, **labels, **self.cells.dump()}
 
     def restore(self, saved: dict[str, Any]) -> None:
-        cells = checked(saved["cells"], np.int64, 2, None)
-        sums = checked(saved["sums"], np.float64, 2, cells.shape[1])
         names = (saved["names"],) * 2 if saved["names"] else None
-        self.commit((int(saved["count"]), bool(saved["weighted"]), saved["negative"], names, [(*cells, *sums)]))
+        self.commit((int(saved["count"]), bool(saved["weighted"]), saved["negative"], names, [Cells.saved_rows(saved)]))
 
     def summary(self) -> Counts:
         labels, _, pos_label, threshold, _ = self.settings

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..batch import Coded
 from ..batch.integers import ranked, sorting
 from ..batch.keys import KeyedRows, factorised
 from ..kernel import Array, Out, in_parallel, kernel, spans
+from ..storage import checked
 from . import moment_tables
 from .cells import Cells, condensed
 from .confusion import Confusion, codes_in
@@ -110,8 +110,12 @@ class MomentPool(Pool):
             self.tables = _padded(self.tables, len(self.counts))
             moment_tables.merge_at(self.counts, self.tables, places, counts, tables)
 
-    def put(self, key: Any, state: Moments) -> None:
-        self.commit(([key], np.array([state.count]), state.table[None].copy()))
+    def dump(self) -> Any:
+        return {"counts": self.counts[: len(self)], "moments": self.tables[: len(self)]}
+
+    def restore(self, keys: list[Any], saved: Any) -> None:
+        tables = checked(saved["moments"], np.float64, len(keys), None, moment_tables.FIELDS)
+        self.commit((keys, checked(saved["counts"], np.int64, len(keys)), tables))
 
     def merge(self, other: Self) -> None:
         if size := len(other._entries):
@@ -161,12 +165,15 @@ class ConfusionPool(Pool):
         size, cells = len(other._entries), (32, other.labels, other.labels, [other.cells.rows()])
         self.commit((other._entries, other.counts[:size], other.weighted[:size], other.negative, cells))
 
-    def put(self, key: Any, state: Confusion) -> None:
-        *pair, weights, squares = state.cells.rows()
-        names = list(state.names)
-        true, pred = (factorised(Coded(side, names) if names else side) for side in pair)
-        cells = 32, true.names, pred.names, [(true.codes, pred.codes, weights, squares)]
-        self.commit(([key], state.count, state.weighted, state.negative, cells))
+    def dump(self) -> Any:
+        counts, weighted = self.counts[: len(self)], self.weighted[: len(self)].astype(np.int64)
+        labels = {"negative": self.negative, "labels": list(self.labels)}
+        return {"counts": counts, "weighted": weighted, **labels, **self.cells.dump()}
+
+    def restore(self, keys: list[Any], saved: Any) -> None:
+        counts, weighted = (checked(saved[name], np.int64, len(keys)) for name in ("counts", "weighted"))
+        cells = 32, saved["labels"], saved["labels"], [Cells.saved_rows(saved)]
+        self.commit((keys, counts, weighted != 0, saved["negative"], cells))
 
     @functools.cached_property
     def _sorted(self) -> tuple[Array, Array, Array, list[str]]:

@@ -39,10 +39,6 @@ class Shelf(Mapping[Any, State]):
         for key, state, part in zip(*staged, strict=True):
             self._entries.setdefault(key, state).commit(part)
 
-    def put(self, key: Any, state: Any) -> None:
-        """Take over a state, under a new key."""
-        self._entries[key] = state
-
     def merge(self, other: Self) -> None:
         for key, state in other._entries.items():
             if key in self._entries:
@@ -52,6 +48,15 @@ class Shelf(Mapping[Any, State]):
 
     def total(self) -> State:
         return self.template.merged(self._entries.values())
+
+    def dump(self) -> Any:
+        """The states without their keys, as a tree for `storage.encode`."""
+        return [state.dump() for state in self._entries.values()]
+
+    def restore(self, keys: list[Any], saved: Any) -> None:
+        for key, tree in zip(keys, saved, strict=True):
+            state = self._entries[key] = self.template.empty()
+            state.restore(tree)
 
 
 class SeveralShelf(Shelf):
@@ -77,13 +82,16 @@ class SeveralShelf(Shelf):
         for part, own in zip(self.parts, staged, strict=True):
             part.commit(own)
 
-    def put(self, key: Any, state: Several) -> None:
-        for part, own in zip(self.parts, state.parts, strict=True):
-            part.put(key, own)
-
     def merge(self, other: Self) -> None:
         for part, theirs in zip(self.parts, other.parts, strict=True):
             part.merge(theirs)
 
     def total(self) -> State:
         return Several.holding([part.total() for part in self.parts])
+
+    def dump(self) -> Any:
+        return [part.dump() for part in self.parts]
+
+    def restore(self, keys: list[Any], saved: Any) -> None:
+        for part, tree in zip(self.parts, saved, strict=True):
+            part.restore(keys, tree)
