@@ -198,6 +198,11 @@ def test_too_many_groups_are_refused():
     assert list(metric.update([1, 1], group=[1, 2])) == [0, 1, 2]
 
 
+def test_every_nan_is_the_one_null_group_within_the_limit():
+    keys = ["a", *(float("nan") for _ in range(9))]
+    assert means(sm.Grouped(sm.Mean(), max_groups=2), [1] * 10, group=keys) == {"a": 1, None: 1}
+
+
 def test_the_limit_on_groups_holds_across_the_windows_kept():
     everything, newest = (sm.Windowed(sm.Grouped(sm.Mean(), max_groups=3), 1, keep=keep) for keep in (None, 2))
     for step in range(9):

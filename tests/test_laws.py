@@ -126,3 +126,38 @@ def test_the_laws_catch_a_metric_that_depends_on_its_batches():
 def test_the_laws_catch_a_wrong_value():
     with pytest.raises(AssertionError):
         check_metric(sm.MeanSquaredError(), *make_rows("numbers"), reference=sk.mean_absolute_error)
+
+
+@pytest.mark.parametrize("kind", sorted({case.kind for case in CASES}))
+def test_a_member_of_a_collection_equals_itself_alone(kind):
+    rows, members = make_rows(kind), {str(case): case.metric for case in CASES if case.kind == kind}
+    together = sm.MetricCollection(members).update(*rows).compute()
+    for name, member in members.items():
+        assert_same(together[name], member.empty().update(*rows).compute())
+
+
+class Power(sm.RegressionLoss):
+    _power = 1
+
+    def _error(self, y_true, y_pred):
+        return abs(y_pred - y_true) ** self._power
+
+
+class Cubed(Power):
+    _power = 3
+
+
+class Doubled(sm.RootMeanSquaredLogError):
+    def _error(self, y_true, y_pred):
+        return 4 * super()._error(y_true, y_pred)
+
+
+def test_a_subclass_never_takes_its_parents_losses():
+    got = sm.MetricCollection([Power(), Cubed(), sm.RootMeanSquaredLogError(), Doubled()]).update([0], [2]).compute()
+    assert_same(list(got.values()), [2, 8, np.log(3), 2 * np.log(3)])
+
+
+def test_the_deviances_together():
+    rows = make_rows("numbers")
+    got = sm.MetricCollection([sm.MeanPoissonDeviance(), sm.MeanGammaDeviance()]).update(*rows).compute()
+    assert_same(list(got.values()), [sk.mean_poisson_deviance(*rows), sk.mean_gamma_deviance(*rows)])

@@ -85,6 +85,7 @@ def test_a_collection_is_apart_from_its_members():
 def test_members_with_equal_state_settings_share_one():
     assert len(sm.binary_metrics()._state.parts) == 3
     assert len(sm.regression_metrics()._state.parts) == 2
+    assert len(sm.MetricCollection([sm.LogLoss(), sm.Perplexity()])._state.parts) == 1
 
 
 def test_collections_nest():

@@ -55,11 +55,10 @@ def group_keys(batch: Batch, limit: int) -> Coded:
 
 def _spelled_once(values: Column, limit: int) -> Coded:
     keys = factorised(values)
-    if type(values) is Coded or values.dtype.kind not in "iu":
-        check_group_count(len(keys.names) // 2, limit)  # before Python work for each, with room for other spellings
+    if type(values) is Coded:
         keys = keys.renamed(as_key)
     check_group_count(len(keys.names), limit)
-    return keys
+    return keys if type(values) is Coded or values.dtype.kind in "iub" else keys.renamed(as_key)
 
 
 def check_group_count(count: int, limit: int) -> None:

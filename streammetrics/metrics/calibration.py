@@ -29,7 +29,8 @@ class _Binned(ClassifierMetric):
         self._limit("n_bins", 1, 10_000, int)
 
     def _new_state(self) -> State:
-        return CalibrationBins(self._forecast, (self._labels, self.pos_label, self.from_logits), self.n_bins)
+        key = type(self)._forecast, self._labels, self.pos_label, self.from_logits
+        return CalibrationBins(self._forecast, key, self.n_bins)
 
     def _forecast(self, batch: Batch) -> tuple[Array, Array]:
         """Whether each row's event happened, and its probability."""

@@ -64,10 +64,11 @@ def is_ours(metric: Metric) -> bool:
 def loss_sum(
     metric: Metric, loss: Callable[[Batch], Any], admits: Callable[[Any, Any, Facts], bool] | None = None
 ) -> LossSum:
-    """Metrics share such a state only if they compute the loss with the same code and the same settings."""
-    hooks = ("_loss", "_error", "_check_domain", "_binary_loss", "_class_loss", "_of_rows", "_ratio")
-    key = (*(getattr(type(metric), name, None) for name in hooks), repr(sorted(metric.settings.items())))
-    return LossSum(loss, key, admits)
+    """A loss may depend on anything in its class, so only a class that itself names another as `_same_loss_as`
+    shares a state with it."""
+    twin = vars(type(metric)).get("_same_loss_as")
+    owner = twin(**metric.settings) if twin else metric
+    return LossSum(loss, (type(owner), repr(owner.settings)), admits)
 
 
 def ratio_moments(pair: Moments) -> tuple[FloatArray, FloatArray]:

@@ -91,6 +91,8 @@ class Perplexity(_CrossEntropy):
     4.0
     """
 
+    _same_loss_as = LogLoss
+
     def _from_mean(self, mean: FloatArray, losses: Moments) -> FloatArray:
         return np.exp(mean)
 

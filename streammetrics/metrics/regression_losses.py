@@ -54,6 +54,8 @@ class RootMeanSquaredLogError(MeanSquaredLogError):
     0.6931
     """
 
+    _same_loss_as = MeanSquaredLogError
+
     def _from_mean(self, mean: FloatArray, moments: Moments) -> FloatArray:
         return np.sqrt(mean)
 
