@@ -162,6 +162,7 @@ class Metric(Configured):
     def _state(self) -> State:
         if self._backlog.kind:
             self._release()
+        self._backlog.was_read = True
         return self._live
 
     def step(self, y_true: Any, y_pred: Any = None, **arguments: Any) -> Any:

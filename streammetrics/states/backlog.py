@@ -21,7 +21,7 @@ class Backlog:
     Rows keep their order, and wait only within the state's `room`, so when they are counted makes no difference.
     """
 
-    __slots__ = ("_range", "kind", "room", "values")
+    __slots__ = ("_range", "kind", "room", "values", "was_read")
 
     def __init__(self) -> None:
         self.values: list[Any] = []
@@ -29,17 +29,21 @@ class Backlog:
         self.kind = ""
         """`SCALARS`, the type code of the batches' scores, or nothing while no rows are expected."""
         self.room = 0
+        self.was_read = True
         self._range: tuple[float, float] | None = None
 
     def admits(self, batch: Batch, state: State, facts: Facts) -> bool:
         """Whether the batch is small and plain, and the state admits every row."""
+        if self.was_read:  # waiting would only cost time where every batch is followed by a reading
+            self.was_read = False
+            return False
         y_true, scores = batch.y_true, batch.y_score
         if not (type(y_true) is type(scores) is np.ndarray and scores.ndim == 1 and batch.size <= _LARGEST_BATCH):
             return False
         if batch.sample_weight is not None or batch.omitted or scores.dtype not in FLOATS or y_true.dtype not in NATIVE:
             return False
         if self._range is None:
-            if not (state.count and state.admits(0, 0.5, facts) and state.admits(1, 0.5, facts)):
+            if not (state.admits(0, 0.5, facts) and state.admits(1, 0.5, facts)):
                 return False
             self._range = _LOGITS if state.admits(0, _LOGITS[0], facts) else _PROBABILITIES
         return _are_usual(y_true, scores, *self._range)
