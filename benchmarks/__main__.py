@@ -1,6 +1,7 @@
 """python -m benchmarks [SECTION ...] [-k TEXT]: time streammetrics beside its peers, as Markdown tables."""
 
 import argparse
+import compileall
 import importlib
 import logging
 import os
@@ -8,6 +9,8 @@ import platform
 import re
 import warnings
 from importlib.metadata import version
+
+import streammetrics
 
 from . import harness
 
@@ -21,6 +24,7 @@ parser.add_argument("-k", default="", help="only the work whose name matches thi
 
 if __name__ == "__main__":
     arguments = parser.parse_args()
+    compileall.compile_dir(streammetrics.__path__[0], quiet=1)  # as pip has done for the peers
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()},", end=" ")

@@ -149,7 +149,7 @@ class Delimited:
 
         whole = len(data) + 1
         try:  # with semicolons, 1.234 may be a thousand, until some value shows the decimal mark
-            table = read(pa.float64() if decimal or separator != ";" else pa.string(), whole if quoted else 1 << 20)
+            table = read(pa.float64() if decimal or separator != ";" else pa.string(), whole if quoted else 1 << 18)
         except pa.ArrowInvalid:  # a cell that is no plain number, or a line longer than Arrow's block
             table = read(pa.string(), whole)
         return Sheet(

@@ -15,6 +15,7 @@ from .sheet import NOT_UTF8, Parse, Role, Sheet
 from .values import as_text
 
 _SAMPLE_BYTES = 4096
+_BLOCK = 1 << 18  # Arrow is a fifth faster on blocks that stay in the cache, but a line must fit one
 _DEEPEST = 32
 Path = tuple[str, ...]
 
@@ -49,7 +50,7 @@ class JsonLines:
                 path = paths.get(name) or tuple(name.split("."))
                 _place(schema, path, _arrow_type(fields.get(path), self.roles[name]))
             try:
-                sheet = self._read(data, used, pa.schema(list(_struct(schema))), paths)
+                sheet = self._read(data, used, pa.schema(list(_struct(schema))), paths, max(_BLOCK, 8 * len(sample)))
             except (pa.ArrowException, KeyError):
                 pass
             else:
@@ -57,10 +58,10 @@ class JsonLines:
                 return sheet
         return self._by_line(data[:used])
 
-    def _read(self, data: bytes, used: int, schema: Any, paths: dict[str, Path]) -> Sheet:
+    def _read(self, data: bytes, used: int, schema: Any, paths: dict[str, Path], block: int) -> Sheet:
         table = arrow_json.read_json(
             pa.BufferReader(pa.py_buffer(memoryview(data)[:used])),
-            arrow_json.ReadOptions(use_threads=False, block_size=1 << 20),
+            arrow_json.ReadOptions(use_threads=False, block_size=block),
             arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
         )
         table.validate(full=True)
