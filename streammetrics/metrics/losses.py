@@ -67,8 +67,8 @@ def loss_sum(
     """A loss may depend on anything in its class, so only a class that itself names another as `_same_loss_as`
     shares a state with it."""
     twin = vars(type(metric)).get("_same_loss_as")
-    owner = twin(**metric.settings) if twin else metric
-    return LossSum(loss, (type(owner), repr(owner.settings)), admits)
+    owner: Any = twin(**metric.settings) if twin else metric
+    return LossSum(loss, (owner.__class__, repr(owner.settings)), admits)
 
 
 def ratio_moments(pair: Moments) -> tuple[FloatArray, FloatArray]:

@@ -8,7 +8,7 @@ from ..kernel import Array, Out, callee, in_parallel, kernel, spans
 from ..storage import checked
 
 _FREE = np.uint32(2**32 - 1)
-_CONDENSED, _THREADED = 4096, 200_000
+_CONDENSED, _THREADED = 16_384, 200_000
 _DENSEST, _SPARE = 1 << 20, 8
 
 

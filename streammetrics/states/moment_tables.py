@@ -1,7 +1,5 @@
 """Tables of centred moments, and the kernels that add rows to them and merge them."""
 
-from typing import Any
-
 import numpy as np
 
 from ..batch.integers import sorted_places
@@ -101,16 +99,17 @@ def _summarise(first: Array, second: Array, weights: Array | None, subtract: boo
 
 
 @callee
-def _add_rows(into: Out, first: Array, second: Array, weights: Array | None, subtract: bool, block: Out) -> bool:
-    """Add one output's rows to its moments. Returns whether they were all finite."""
-    if len(first) <= _BLOCK:  # slicing would double the time of a small batch
-        _summarise(first, second, weights, subtract, block)
-        _combine(into, block)
-        return block[LARGEST] < np.inf
+def _add_rows(
+    into: Out, first: Array, second: Array, weights: Array | None, row: int, subtract: bool, block: Out
+) -> bool:
+    """Add one output's rows, whose weights begin at `row`, to its moments. Returns whether they were all finite."""
     finite = True
     for start in range(0, len(first), _BLOCK):
-        stop = start + _BLOCK
-        _summarise(first[start:stop], second[start:stop], _between(weights, start, stop), subtract, block)
+        a, b = first[start : start + _BLOCK], second[start : start + _BLOCK]
+        if weights is None:  # in two calls, because a value that may be None stops a loop from vectorising
+            _summarise(a, b, None, subtract, block)
+        else:
+            _summarise(a, b, weights[row + start : row + start + len(a)], subtract, block)
         _combine(into, block)
         finite &= block[LARGEST] < np.inf
     return finite
@@ -124,19 +123,14 @@ def accumulate(table: Out, first: Array, second: Array, weights: Array | None, s
     """
     outputs, block, finite = len(table), np.empty(FIELDS), True
     if outputs == 1:
-        return _add_rows(table[0], first, second, weights, subtract, block)
+        return _add_rows(table[0], first, second, weights, 0, subtract, block)
     length = max(64, min(_BLOCK, 8 * _BLOCK // outputs))
     for row in range(0, len(first) // outputs, length):
         start, stop = row * outputs, (row + length) * outputs
         for j in range(outputs):
             a, b = _every(first[start + j : stop], outputs), _every(second[start + j : stop], outputs)
-            finite &= _add_rows(table[j], a, b, _between(weights, row, row + length), subtract, block)
+            finite &= _add_rows(table[j], a, b, weights, row, subtract, block)
     return finite
-
-
-@callee
-def _between(weights: Array | None, start: int, stop: int) -> Array | None:
-    return None if weights is None else weights[start:stop]
 
 
 @callee
@@ -162,23 +156,23 @@ def _accumulate_by_code(
 ) -> None:
     places, block, outputs = sorted_places(codes, edges), np.empty(FIELDS), tables.shape[1]
     room = np.empty((3, len(codes)))  # in one piece, which the allocator keeps for the next call
-    ordered = _in_order(weights, places, 1, 0, room[2])
+    if weights is not None:
+        _in_order(weights, places, 1, 0, room[2])
     for j in range(outputs):
-        a, b = _in_order(first, places, outputs, j, room[0]), _in_order(second, places, outputs, j, room[1])
+        _in_order(first, places, outputs, j, room[0])
+        _in_order(second, places, outputs, j, room[1])
         for code in range(len(tables)):
-            start, stop = edges[code], edges[code + 1]
-            if start < stop:
-                share = _between(ordered, start, stop)
-                _add_rows(tables[code, j], a[start:stop], b[start:stop], share, subtract, block)
+            a, b = room[0, edges[code] : edges[code + 1]], room[1, edges[code] : edges[code + 1]]
+            if weights is None:
+                _add_rows(tables[code, j], a, b, None, 0, subtract, block)
+            else:
+                _add_rows(tables[code, j], a, b, room[2], edges[code], subtract, block)
 
 
 @callee
-def _in_order(values: Any, places: Array, outputs: int, output: int, out: Out) -> Any:
-    if values is None:
-        return None
+def _in_order(values: Array, places: Array, outputs: int, output: int, out: Out) -> None:
     for i in range(len(places)):
         out[np.uint64(places[i])] = values[np.uint64(i * outputs + output)]
-    return out
 
 
 def merged(table: Array, other: Array) -> Array:
