@@ -74,9 +74,8 @@ class ClassificationReport(LabelMetric):
             return report
         counts, *by_row = summary.parts if isinstance(summary, Summaries) else [summary]
         if self.target_names and len(self.target_names) != len(labels):
-            raise ValueError(
-                f"there are {len(labels)} classes but {len(self.target_names)} target_names; give labels= too"
-            )
+            mend = "name each of labels=, less ignore_index" if self.labels else "give labels= too"
+            raise ValueError(f"there are {len(labels)} classes but {len(self.target_names)} target_names; {mend}")
         outcomes = counts.outcomes_of(labels)
         for average, formulas in self._formulas.items():
             states = by_row if average == "samples" else [counts] * 3
