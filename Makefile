@@ -8,7 +8,7 @@ demo: .venv/ready
 	PATH="$(CURDIR)/.venv/bin:$$PATH" python docs/examples/demo.py
 
 test: .venv-test/ready
-	.venv-test/bin/pytest -q
+	.venv-test/bin/pytest -q --numprocesses=auto --maxprocesses=4
 
 test-integrations: .venv-integrations/ready
 	.venv-integrations/bin/pytest -q tests/integrations
