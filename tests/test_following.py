@@ -1,6 +1,7 @@
 """Checkpoints, rotation and following: each complete line counts exactly once."""
 
 import gzip
+import itertools
 import json
 import os
 import queue
@@ -17,6 +18,7 @@ import pandas as pd
 import pytest
 
 import streammetrics as sm
+from streammetrics.logs.files import Files
 
 # Row i has the error i, so the count and the mean together show any row lost or counted twice.
 OPTIONS = "--task regression --true y --pred p --metric mean_absolute_error --json"
@@ -178,6 +180,46 @@ def test_a_rotated_file_lost_before_it_was_drained_is_a_gap(run):
     assert "--accept-gap" in run(f"{RESUME} --skip-bad-rows").err
 
 
+@pytest.mark.parametrize("moment", range(12))
+@pytest.mark.parametrize("rotation", [Log.rename, Log.compress])
+def test_a_rotation_at_any_moment_while_files_are_being_found(run, monkeypatch, rotation, moment):
+    log, calls = Log(), itertools.count()
+    log.add(5)
+    run(RESUME)
+    log.add(5)
+    log.rename()
+    log.add(5)
+
+    def interrupted(method):
+        def call(*arguments):
+            if next(calls) == moment:
+                rotation(log)
+                log.add(5)
+            return method(*arguments)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        for name in ("_in_place", "_beside", "_holds", "_is_a_log"):
+            patch.setattr(Files, name, interrupted(getattr(Files, name)))
+        assert run(RESUME).code == 0
+    assert log.is_counted_by(run(RESUME).records[0])
+
+
+@pytest.mark.parametrize(("name", "count"), [("unrelated.csv", 0), ("log.csv.old", 5), ("log.csv.1", 5)])
+def test_an_unread_files_inode_is_followed_only_to_a_name_like_its_own(run, name, count):
+    """To a reader, a rename looks the same as a deletion whose inode some other file has taken."""
+    log = Log()
+    log.start("")
+    run(RESUME)
+    log.start()
+    log.add(5)
+    log.path.rename(name)
+    log.start()
+    assert ("--accept-gap" in run(RESUME).err) == (not count)
+    assert run(f"{RESUME} --accept-gap").count == count
+
+
 def test_a_directory_that_gains_and_loses_files(run):
     Path("logs").mkdir()
     log, resume = Log("logs/a.csv"), f"evaluate logs {OPTIONS} --checkpoint logs/state"
@@ -261,9 +303,11 @@ def test_killed_at_random_moments_with_rotation(run):
     counts = []
     try:
         for delay in random.Random(1).sample(range(0, 900, 10), 8):
-            with Follower(f"{RESUME} --follow") as follower:
-                if delay % 40:  # the others are killed while they start
-                    follower.until(lambda record: True)
+            before, deadline = sm.load("state").count, time.monotonic() + 60
+            with Follower(f"{RESUME} --follow"):
+                while delay % 40 and sm.load("state").count == before:  # the others are killed while they start
+                    assert time.monotonic() < deadline, "the checkpoint has not moved"
+                    time.sleep(0.02)
                 time.sleep(delay / 1000)
             counts.append(sm.load("state").count)
     finally:

@@ -42,6 +42,11 @@ def _regular(paths: Sequence[str]) -> Listing:
     return found
 
 
+def _is_outdated(listing: Listing) -> bool:
+    """Whether any of the files has since left its name."""
+    return [*map(identity, _regular(list(listing)).values())] != [*map(identity, listing.values())]
+
+
 def identity(status: os.stat_result) -> int:
     return status.st_dev << 64 | status.st_ino
 
@@ -82,6 +87,8 @@ class Files:
         for cursor in lost:
             if self._relocate(cursor, listing, claimed, by_inode=False):
                 continue
+            if any(map(_is_outdated, (listing, *self._folders.values()))):  # rotated again while we looked
+                return self.refresh(forgiving, is_open)
             if is_open(cursor):  # deleted or moved far away, but still ours to drain
                 claimed.add(cursor.inode)
             else:
@@ -131,6 +138,9 @@ class Files:
             paths = [
                 path for path, status in nearby.items() if identity(status) == cursor.inode and path != cursor.path
             ]
+            if not cursor.offset:  # inodes are reused, and nothing has been read by which to know the file
+                stem = os.path.splitext(cursor.origin)[0]
+                paths = [path for path in paths if (path in listing or path.startswith(stem)) and self._is_a_log(path)]
         else:
             newer = [path for path, status in nearby.items() if status.st_mtime_ns >= cursor.modified]
             replaced = cursor.path in nearby and identity(nearby[cursor.path]) != cursor.inode
