@@ -9,12 +9,12 @@ from .logs.evaluation import evaluate
 from .metric import Metric, from_bytes, load, merge
 from .metrics.calibration import CalibrationCurve, ExpectedCalibrationError
 from .metrics.classification_report import ClassificationReport
+from .metrics.confusion_matrix import ConfusionMatrix
 from .metrics.curves import ConfusionAtThresholds, CurveMetric, DETCurve, PrecisionRecallCurve, ROCCurve
 from .metrics.labels import (
     Accuracy,
     BalancedAccuracy,
     CohenKappa,
-    ConfusionMatrix,
     HammingLoss,
     LabelMetric,
     LikelihoodRatios,

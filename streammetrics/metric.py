@@ -100,7 +100,7 @@ class Metric(Configured):
 
     def _parts(self, summary: Any, value: Any) -> Iterable[tuple[str, Any, Any]]:
         """A result as (suffix to the metric's name, label, number)."""
-        return by_label(itertools.count(), value)
+        return by_label(None, value)
 
     # Accumulating.
 
@@ -369,10 +369,12 @@ class Metric(Configured):
         return _unpickle, (type(self), self.settings, storage.encode(self._contents()))
 
 
-def by_label(labels: Iterable[Any], value: Any) -> list[tuple[str, Any, Any]]:
-    """The parts of a scalar, or of an array with one entry a label."""
-    is_single = type(value) is float or not np.ndim(value)
-    return [("", None, value)] if is_single else [("", *pair) for pair in zip(labels, value, strict=False)]
+def by_label(labels: Iterable[Any] | None, value: Any) -> list[tuple[str, Any, Any]]:
+    """The parts of a scalar, or of an array with one entry a label. Without labels, entries go by position."""
+    if type(value) is float or not np.ndim(value):
+        return [("", None, value)]
+    pairs = enumerate(value) if labels is None else zip(labels, value, strict=True)
+    return [("", label, entry) for label, entry in pairs]
 
 
 def _unpickle(cls: type[M], settings: dict[str, Any], contents: bytes) -> M:

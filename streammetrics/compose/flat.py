@@ -6,8 +6,8 @@ from typing import Any
 
 from ..metric import Metric, Record, Request
 from ..metrics.calibration import CalibrationCurve
+from ..metrics.confusion_matrix import ConfusionMatrix
 from ..metrics.curves import CurveMetric
-from ..metrics.labels import ConfusionMatrix
 from .collection import MetricCollection
 from .keyed import KeyedMetric, overall
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from ..batch import Label
-from ..metrics.labels import Accuracy, CohenKappa, ConfusionMatrix, HammingLoss
+from ..metrics.confusion_matrix import ConfusionMatrix
+from ..metrics.labels import Accuracy, CohenKappa, HammingLoss
 from ..metrics.outcomes import F1Score, Precision, Recall, Specificity
 from ..metrics.probabilities import LogLoss
 from ..metrics.ranking import ROCAUC, AveragePrecision

@@ -10,8 +10,8 @@ from ..compose.flat import members
 from ..compose.keyed import KeyedMetric
 from ..metric import Metric
 from ..metrics.calibration import CalibrationCurve
+from ..metrics.confusion_matrix import ConfusionMatrix
 from ..metrics.curves import ConfusionAtThresholds, DETCurve, PrecisionRecallCurve
-from ..metrics.labels import ConfusionMatrix
 from ..metrics.outcomes import F1Score
 from ..metrics.ranking import AveragePrecision
 from ..metrics.thresholds import BestFBetaThreshold, RecallAtPrecision

@@ -9,7 +9,7 @@ import numpy as np
 from ..compose.flat import members, records_except, scalars
 from ..compose.keyed import KeyedMetric, overall
 from ..metric import Metric, Record
-from ..metrics.labels import ConfusionMatrix
+from ..metrics.confusion_matrix import ConfusionMatrix
 from ..metrics.outcomes import F1Score, Precision, Recall
 from ..states.counts import Counts
 from . import text

@@ -27,9 +27,9 @@ def shelf_for(template: State) -> Shelf:
     """The quickest shelf that can hold such states."""
     if isinstance(template, Several):
         return SeveralShelf(template, [shelf_for(part) for part in template.parts])
-    if isinstance(template, Moments | Confusion):
-        return MomentPool(template) if isinstance(template, Moments) else ConfusionPool(template)
-    return Shelf(template)
+    if isinstance(template, Moments):
+        return MomentPool(template)
+    return ConfusionPool(template) if isinstance(template, Confusion) else Shelf(template)
 
 
 class Pool(Shelf):
