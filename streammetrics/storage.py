@@ -22,7 +22,7 @@ from .errors import FormatError
 
 MAGIC = b"\x89SMETRIC"
 VERSION = 1
-_PREFIX = struct.Struct("<8sIQ")
+PREFIX = struct.Struct("<8sIQ")
 _DTYPES = ("<f8", "<f4", "<i8")
 
 StrPath = str | os.PathLike[str]
@@ -41,16 +41,20 @@ def encode(tree: Any) -> bytes:
         raise TypeError(f"cannot save {value!r}: settings must be numbers, text or sequences of them")
 
     header = json.dumps(tree, default=tag, separators=(",", ":")).encode()
-    body = b"".join([_PREFIX.pack(MAGIC, VERSION, len(header)), header, *(a.data for a in arrays)])
+    return sealed(b"".join([PREFIX.pack(MAGIC, VERSION, len(header)), header, *(a.data for a in arrays)]))
+
+
+def sealed(body: bytes) -> bytes:
+    """Followed by its checksum."""
     return body + struct.pack("<I", zlib.crc32(body))
 
 
 def decode(data: bytes) -> Any:
     """The tree that `encode` was given, or a `FormatError`."""
     _check_magic(data[: len(MAGIC)])
-    if len(data) < _PREFIX.size + 4:
+    if len(data) < PREFIX.size + 4:
         raise FormatError("the saved metric is truncated")
-    _, version, header_size = _PREFIX.unpack_from(data)
+    _, version, header_size = PREFIX.unpack_from(data)
     if version > VERSION:
         raise FormatError(
             f"the metric was saved in format {version}, newer than the {VERSION} that this streammetrics "
@@ -59,7 +63,7 @@ def decode(data: bytes) -> Any:
     body = memoryview(data)[:-4]
     if struct.pack("<I", zlib.crc32(body)) != data[-4:]:
         raise FormatError("the saved metric fails its checksum: it was truncated or altered")
-    offset = _PREFIX.size + header_size
+    offset = PREFIX.size + header_size
 
     def untag(node: dict[str, Any]) -> Any:
         nonlocal offset
@@ -75,7 +79,7 @@ def decode(data: bytes) -> Any:
         return date.fromisoformat(node["$date"]) if "$date" in node else node
 
     try:
-        return json.loads(bytes(body[_PREFIX.size : offset]), object_hook=untag)
+        return json.loads(bytes(body[PREFIX.size : offset]), object_hook=untag)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise FormatError(f"the saved metric is malformed: {error}") from None
 
