@@ -44,6 +44,8 @@ class Metric(Configured):
 
     name: ClassVar[str]
     """The class name in snake case: its key in a collection and on the command line."""
+    greater_is_better: ClassVar[bool | None] = None
+    """Whether a model with a higher value is the better one; None where neither direction is."""
     _defined_when_empty: ClassVar[bool] = False
     _no_interval: ClassVar[str] = "its state does not hold what one would need"
 

@@ -123,7 +123,9 @@ SAVED = {
         NUMBERS | {"group": GROUP, "time": STEP},
     ),
     "several_outputs": Saved(
-        lambda: sm.MetricCollection([sm.MaxError(), sm.WeightedMeanAbsolutePercentageError(), sm.MedianAbsoluteError()]),
+        lambda: sm.MetricCollection(
+            [sm.MaxError(), sm.WeightedMeanAbsolutePercentageError(), sm.MedianAbsoluteError()]
+        ),
         {"y_true": TARGETS, "y_pred": ESTIMATES},
     ),
     "binary_tokens": Saved(

@@ -7,7 +7,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "streammetrics"
 LAYERS = [
-    {"errors"},
+    {"errors", "messages"},
     {"kernel"},
     {"batch", "storage", "settings"},
     {"states"},

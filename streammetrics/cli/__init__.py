@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 
+from ..messages import Message, message_of
 from .commands import app
 from .output import complain
 
@@ -18,7 +19,7 @@ def main() -> None:
     except (ValueError, OSError, ImportError) as error:
         filename = getattr(error, "filename", None)
         with contextlib.suppress(BrokenPipeError):
-            complain(f"error: {filename}: {os.strerror(error.args[0])}" if filename else f"error: {error}")
+            complain(Message("error: ", f"{filename}: {os.strerror(error.args[0])}" if filename else message_of(error)))
         sys.exit(2)
 
 

@@ -101,6 +101,9 @@ def evaluate(
     skip_bad_rows: Annotated[
         bool, _option("--skip-bad-rows", None, "Skip and count rows that cannot be used.")
     ] = False,
+    allow_copies: Annotated[
+        bool, _option("--allow-copies", None, "Count files with equal contents, each in full.")
+    ] = False,
     follow: Annotated[bool, _option("--follow", None, "Keep reading as the files grow and rotate.")] = False,
     checkpoint: Annotated[
         str | None, _option("--checkpoint", "FILE", "Resume from this file, and keep it current.")
@@ -141,7 +144,7 @@ def evaluate(
     whole = Windowed(whole, _size(window), step=_size(step), keep=keep, unit=time_unit) if window else whole
     outputs = _writable([save, checkpoint, report], inputs)
     columns = Columns(true, pred, score, weight, by, time)
-    options = Options(format, encoding, decimal, time_format, text_labels, skip_unlabelled, skip_bad_rows)
+    options = Options(format, encoding, decimal, time_format, text_labels, skip_unlabelled, skip_bad_rows, allow_copies)
     if scheduler:
         if follow or checkpoint:
             raise ValueError("--scheduler reads finished files, so it takes no --follow or --checkpoint")

@@ -14,6 +14,7 @@ from ..compose.windowed import Windowed
 from ..logs.cursor import Cursor
 from ..logs.evaluation import describe_skipped
 from ..logs.outcome import Outcome
+from ..messages import Setting, for_command_line
 from ..metric import Metric, Record
 from ..report import export, tables
 from ..report.page import write_report
@@ -34,7 +35,16 @@ _ADVICE = {
 }
 
 
+_OPTIONS = {"unit": "--time-unit"}
+
+
+def _option(setting: Setting) -> str:
+    option = _OPTIONS.get(setting.name, "--" + setting.name.replace("_", "-"))
+    return option if setting.value is None or setting.value is True else f"{option} {setting.value}"
+
+
 def complain(message: str) -> None:
+    message = for_command_line(message, _option)
     message = _ARGUMENT.sub(lambda match: "--" + match[1].replace("_", "-"), message)
     for in_python, here in _ADVICE.items():
         message = message.replace(in_python, here)

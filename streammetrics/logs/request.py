@@ -71,6 +71,7 @@ class Options:
     text_labels: bool = False
     skip_unlabelled: bool = False
     skip_bad_rows: bool = False
+    allow_copies: bool = False
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):

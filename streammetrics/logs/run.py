@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ..errors import DataError, MergeError
 from ..kernel import THREADS
+from ..messages import Message, message_of
 from ..metric import Metric
 from .cursor import Cursor
 from .feed import Feed, Truncated
@@ -206,6 +207,6 @@ def _naming(cursor: Cursor) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        raise error if error.reason else located(f"{cursor.name}: {error}") from None
+        raise error if error.reason else located(Message(f"{cursor.name}: ", message_of(error))) from None
     except (pa.ArrowException, OSError) as error:
         raise _Unreadable(f"{cursor.name} cannot be read: {error}") from None

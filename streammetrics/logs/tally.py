@@ -11,6 +11,7 @@ from ..batch.columns import column, missing, to_host
 from ..batch.rows import MISSING
 from ..errors import DataError
 from ..kernel import Array
+from ..messages import Message
 from ..metric import Metric
 from . import values
 from .cursor import Cursor
@@ -193,7 +194,7 @@ class Tally:
             option = "skip_unlabelled" if name == ", ".join(self.columns.arguments["y_true"]) else "skip_bad_rows"
             return located(f"{place(row)}: column {name!r} has no value; leave such rows out with {option}=True")
         value = cell(row, name) if cell and name in self.roles else fault.value
-        return located(f"{place(row)}: column {name!r} holds {value!r:.80}, which {fault.reason}")
+        return located(Message(f"{place(row)}: column {name!r} holds {value!r:.80}, which ", fault.reason))
 
 
 def located(message: str) -> DataError:

@@ -18,7 +18,7 @@ import streammetrics as sm
 from streammetrics.cli.choices import catalogue
 from streammetrics.testing import assert_same
 
-EXAMPLES = Path(__file__).parents[1] / "docs/examples"
+EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 CANCER = pd.read_csv(EXAMPLES / "breast_cancer.csv")
 BINARY = "--task binary --true malignant --score p"
 PROGRAM = [sys.executable, "-m", "streammetrics", "evaluate"]
