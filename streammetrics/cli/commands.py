@@ -9,10 +9,10 @@ import typer
 from ..compose.grouped import Grouped
 from ..compose.keyed import overall
 from ..compose.windowed import Windowed
+from ..logs.labels import label
 from ..logs.outcome import Outcome, merged
 from ..logs.request import Columns, Options
 from ..logs.run import Run
-from ..logs.values import label
 from ..metric import Metric
 from .choices import collection
 from .gate import requirements

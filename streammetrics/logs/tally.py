@@ -15,6 +15,7 @@ from ..messages import Message
 from ..metric import Metric
 from . import values
 from .cursor import Cursor
+from .labels import key_reader, kinds_of_label, labels
 from .request import Columns, Options, find, joined, no_such_column
 from .sheet import Role, Sheet
 from .times import times
@@ -39,9 +40,9 @@ class Tally:
         self.existing: dict[str, None] = {}
         needs, leaves = metric._reading.needs, list(metric._leaves())
         named = [[getattr(leaf, "pos_label", None), *(getattr(leaf, "labels", None) or ())] for leaf in leaves]
-        self._known = list(dict.fromkeys(label for labels in named for label in labels if label is not None))
+        self._known = list(dict.fromkeys(label for own in named for label in own if label is not None))
         self._free_labels = "scores" not in needs and not any(getattr(leaf, "_binary", False) for leaf in leaves)
-        self._keys = values.key_reader()
+        self._keys = key_reader()
         self._numeric_time = "numeric time" in needs
         roles: dict[str, Role] = {
             "y_true": "label" if "tokens" in needs else "number",
@@ -120,7 +121,7 @@ class Tally:
         as_words = bool(by_role["label"]) and self._as_words([sheet.columns[name] for name in by_role["label"]])
         read: dict[Role, Callable[[Any], values.Cells]] = {
             "number": lambda cells: values.numbers(cells, cursor.decimal),
-            "label": lambda cells: values.labels(cells, as_words, self._known),
+            "label": lambda cells: labels(cells, as_words, self._known),
             "key": self._keys,
             "time": lambda cells: times(cells, self._numeric_time, self.options.time_format, cursor.decimal),
         }
@@ -143,7 +144,7 @@ class Tally:
             return self.options.text_labels or isinstance(self._known[0], str)
         if kind := self.metric._facts.get("kind of label"):
             return bool(kind == "text")
-        kinds = set().union(*map(values.kinds_of_label, columns))
+        kinds = set().union(*map(kinds_of_label, columns))
         return str in kinds and (self._free_labels or int not in kinds)
 
     def add(

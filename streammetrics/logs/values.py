@@ -1,10 +1,10 @@
-"""From the cells of a log to numbers, labels, keys and times."""
+"""From the cells of a log to numbers."""
 
 import functools
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +20,7 @@ from .sheet import NOT_UTF8
 NULLS = frozenset(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "\\N"])
 """Spellings of a missing number or time. As a key or a text label, only the empty one is missing."""
 
-_BOOLEANS = {"true": 1, "false": 0}
-_WHOLE = re.compile(r"[+-]?(0|[1-9]\d{0,18})(\.0+|,00?)?", re.ASCII)
+BOOLEANS = {"true": 1, "false": 0}
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # Either mark could be the decimal one in 1,234 or 1.234, but not in 0,234, 1,23 or 1.234,5.
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -62,65 +61,12 @@ def as_text(value: Any) -> str | None:
 
 def by_name(values: Any, read: Callable[[str], Any]) -> Coded:
     """`read` of each distinct cell, trimmed. Cells that it reads alike share a code."""
-    return factorised(column(values, "the column")).renamed(functools.partial(_read_trimmed, read))
+    return factorised(column(values, "the column")).renamed(functools.partial(read_trimmed, read))
 
 
-def _read_trimmed(read: Callable[[str], Any], cell: Any) -> Any:
+def read_trimmed(read: Callable[[str], Any], cell: Any) -> Any:
     text = unicodedata.normalize("NFC", as_text(cell) or "").strip()
     return read(text) if text else None
-
-
-def key_reader() -> Callable[[Any], Cells]:
-    """Reads columns of keys, and remembers their spellings, since block after block brings the same ones."""
-
-    @functools.lru_cache(1 << 18, typed=True)
-    def key(cell: Any) -> Any:
-        return _read_trimmed(lambda text: text.lower() if text.lower() in _BOOLEANS else text, cell)
-
-    return lambda values: Cells(factorised(column(values, "the column")).renamed(key))
-
-
-def label(text: str) -> int | str:
-    """The label that a cell spells: `1`, `1.0` and `TRUE` are all 1, and `007` is text."""
-    if whole := _WHOLE.fullmatch(text):
-        return int(whole[1]) * (-1 if text[0] == "-" else 1)
-    if re.fullmatch(r"[+-]?\d(\.\d+)?[eE]\+0\d", text) and float(text).is_integer():  # as numpy.savetxt writes
-        return int(float(text))
-    return _BOOLEANS.get(text.lower(), text)
-
-
-def kinds_of_label(values: Any) -> set[type]:
-    if not is_text(values):
-        return {int}
-    names = by_name(values, label).names
-    return {int if _is_fraction(name) else type(name) for name in names if name is not None and name not in NULLS}
-
-
-def _is_fraction(name: Any) -> bool:
-    return isinstance(name, str) and re.fullmatch(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d[eE]-\d+)", name) is not None
-
-
-def labels(values: Any, as_words: bool, known: Iterable[Any]) -> Cells:
-    """Text labels, matched to `known` ones in any case; or numbers."""
-    if as_words:
-        spelling = {str(name).casefold(): str(name) for name in known}
-        exact = set(map(str, known))
-        return Cells(
-            by_name(values, lambda text: text if text in exact else spelling.get(text.casefold(), str(label(text))))
-        )
-    if not is_text(values):
-        return Cells(column(values, "the column"))
-
-    def read(text: str) -> Any:
-        if _is_fraction(name := label(text)):
-            return float(text.replace(",", "."))  # the metric says what to do about a score among labels
-        return None if name in NULLS else int(text) if text.isdecimal() and len(text) < 19 else name
-
-    cells = by_name(values, read)
-    if all(type(name) is int and abs(name) < 2**63 for name in cells.names):
-        return Cells(cells.map(int, np.uint8 if set(cells.names) <= {0, 1} else np.int64))
-    reason = "is text among numeric labels; if it is a label, pass text_labels=True"
-    return Cells(cells, cells.map(lambda name: isinstance(name, str), bool), reason)
 
 
 def decimal_mark(columns: list[Any], semicolons: bool) -> str | None:
@@ -172,8 +118,8 @@ def numbers(values: Any, mark: str | None) -> Cells:
 
 def _number(text: str, mark: str) -> Any:
     """A number as a spreadsheet formats it: `1 234,5`, `45%`, `$12`, `(3)`, `TRUE`."""
-    if text in NULLS or text.lower() in _BOOLEANS:
-        return _BOOLEANS.get(text.lower())
+    if text in NULLS or text.lower() in BOOLEANS:
+        return BOOLEANS.get(text.lower())
     text = re.sub(r"^\((.*)\)$", r"-\1", text.replace("\u2212", "-"))
     text = re.sub(r"^([+-]?)[$€£¥]\s?|\s?[$€£¥]$", r"\1", text)
     between = rf"[{',' if mark == '.' else '.'}'\u2019\s]"
