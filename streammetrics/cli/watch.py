@@ -52,7 +52,7 @@ def watch(run: Run, output: Output) -> bool:
                     stale |= output.changes(metric)
             if stale and reporting.is_due(caught_up):
                 with reporting:
-                    output.write_report(run.outcome())
+                    output.write_report(run.result())
                 stale = False
             if stopping or output.closed:
                 return not (run.follow or run.pipes)

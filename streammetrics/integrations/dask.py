@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from ..errors import DataError, needs_extra
 from ..logs.files import is_pipe
-from ..logs.outcome import Outcome
 from ..logs.request import Columns, Names, Options
+from ..logs.result import RunResult
 from ..logs.run import Run
 from ..metric import Metric, merge
 
@@ -56,7 +56,7 @@ def evaluate_files(
     options: Options,
     remember: bool,
     outputs: Sequence[str],
-) -> Outcome:
+) -> RunResult:
     """Each file as one task on a running cluster, whose workers must see it at the same path."""
     if any(map(is_pipe, inputs)):
         raise ValueError("a pipe cannot be sent to a cluster; give files")
@@ -78,12 +78,12 @@ def _of_file(metric: Metric, path: str, names: dict[str, Any], options: dict[str
     )
     for _ in run.steps():
         pass
-    return run.outcome(), run.tally.seen, run.tally.existing
+    return run.result(), run.tally.seen, run.tally.existing
 
 
 def _combined(parts: list[Any]) -> Any:
     outcomes, seen, existing = zip(*parts, strict=True)
-    total = Outcome(outcomes[0].metric.empty())
+    total = RunResult(outcomes[0].metric.empty())
     for outcome in outcomes:
         total.add(outcome)
     return total, set().union(*seen), {name: None for names in existing for name in names}

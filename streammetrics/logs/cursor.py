@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError
+from .formats import Dialect
 from .streams import Decoded
 
 _HEAD, _TAIL = 4096, 1024
@@ -22,9 +23,7 @@ class Cursor:
     """The log's own name, which `path` leaves when the file is rotated."""
     inode: int = 0
     partition: dict[str, str | None] = field(default_factory=dict)
-    format: str | None = None
-    header: list[str] | None = None
-    decimal: str | None = None
+    dialect: Dialect = field(default_factory=Dialect)
     offset: int = 0
     lines: int = 0
     rows: int = 0
@@ -39,6 +38,14 @@ class Cursor:
     checksum: int = 0
     """The CRC-32 of everything counted, and `rungs` of ever longer beginnings of it."""
     rungs: list[int] = field(default_factory=list)
+
+    @property
+    def decimal(self) -> str | None:
+        return self.dialect.decimal
+
+    @decimal.setter
+    def decimal(self, mark: str | None) -> None:
+        self.dialect.decimal = mark
 
     @property
     def name(self) -> str:
@@ -64,7 +71,7 @@ class Cursor:
 
     def is_start_of(self, file: Any, encoding: str | None) -> bool:
         """Whether an open file begins with what was counted."""
-        if self.format == "parquet":
+        if self.dialect.is_table:
             return parquet_print(file) == self.head
         try:
             stream, head = Decoded(file, encoding), b""
@@ -94,7 +101,7 @@ def overlap(one: dict[str, Any], other: dict[str, Any]) -> bool:
     if (one["offset"], one["checksum"]) == (other["offset"], other["checksum"]):
         return True
     same_file = one["origin"] == other["origin"] != "-" or one["inode"] == other["inode"] != 0
-    if "parquet" in (one["format"], other["format"]):
+    if "parquet" in (one["dialect"]["format"], other["dialect"]["format"]):
         return one["checksum"] == other["checksum"]
     shared = min(len(one["rungs"]), len(other["rungs"]))
     grew = one["offset"] != other["offset"] and shared > 0

@@ -79,7 +79,7 @@ class Files:
     def refresh(self, forgiving: bool, is_open: Callable[[Cursor], bool]) -> None:
         """Look at the disk again. A file that cannot be found is an error, unless `forgiving`."""
         listing, self._folders = listed(list(self.inputs), self.ignored), {}
-        self._latest |= {cursor.origin: cursor for cursor in self.cursors if cursor.header or cursor.rows}
+        self._latest |= {cursor.origin: cursor for cursor in self.cursors if cursor.dialect.header or cursor.rows}
         moved = [cursor for cursor in self.cursors if not self._in_place(cursor, listing)]
         away = set(map(id, moved))
         claimed = {cursor.inode for cursor in self.cursors if id(cursor) not in away}
@@ -102,7 +102,7 @@ class Files:
                 claimed.add(identity(status))
                 cursor = Cursor(path, origin, identity(status), partition(path), modified=status.st_mtime_ns)
                 if before := self._latest.get(origin):
-                    cursor.header, cursor.decimal = before.header, before.decimal
+                    cursor.dialect = before.dialect.handed_on()
                 self.cursors.append(cursor)
         self._looked = True
 

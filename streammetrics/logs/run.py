@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 import pyarrow as pa
 
@@ -12,11 +13,11 @@ from ..errors import DataError, MergeError
 from ..kernel import THREADS
 from ..messages import Message, message_of
 from ..metric import Metric
+from .blocks import BlockReader, Truncated
 from .cursor import Cursor
-from .feed import Feed, Truncated
 from .files import Files, is_pipe, listed
-from .outcome import Outcome
 from .request import Columns, Options
+from .result import RunResult, cursor_of
 from .tally import Tally, located
 
 _POLL = 0.1
@@ -60,7 +61,7 @@ class Run:
             **columns.arguments,
             **{name: value for name, value in vars(options).items() if value and not name.startswith("skip")},
         }
-        self._feeds: dict[int, Feed] = {}
+        self._feeds: dict[int, BlockReader] = {}
         self._done_bytes, self._save_due = 0, 0.0
         self._saved: object = None
         self.resumed = bool(checkpoint and os.path.exists(checkpoint))
@@ -75,7 +76,7 @@ class Run:
 
     def _resume(self, metric: Metric) -> None:
         assert self.checkpoint
-        saved = Outcome.load(self.checkpoint)
+        saved = RunResult.load(self.checkpoint)
         advice = "give the same arguments, or start again with another checkpoint="
         if saved.arguments is None:
             raise DataError(f"{self.checkpoint} is a saved result, not a checkpoint")
@@ -87,8 +88,8 @@ class Run:
         except MergeError as error:
             raise DataError(f"{self.checkpoint} was made with other metric settings ({error}); {advice}") from None
         self.tally.skipped.update(saved.skipped)
-        self.files.cursors = [Cursor(**entry) for entry in saved.inputs[saved.gone :]]
-        self.files.gone = [Cursor(**entry) for entry in saved.inputs[: saved.gone]]
+        self.files.cursors = [cursor_of(entry) for entry in saved.inputs[saved.gone :]]
+        self.files.gone = [cursor_of(entry) for entry in saved.inputs[: saved.gone]]
 
     @property
     def cursors(self) -> list[Cursor]:
@@ -98,9 +99,12 @@ class Run:
     def done_bytes(self) -> int:
         return self._done_bytes + sum(feed.progress for feed in self._feeds.values())
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> RunResult:
+        return self.result()
+
+    def result(self) -> RunResult:
         """The result so far. It shares the metric with the run."""
-        return Outcome(self.tally.metric, [vars(cursor) for cursor in self.cursors], dict(self.tally.skipped))
+        return RunResult(self.tally.metric, [asdict(cursor) for cursor in self.cursors], dict(self.tally.skipped))
 
     def steps(self) -> Generator[bool, None, None]:
         """Yields between blocks, when stopping is safe; true where the writer has been caught up with."""
@@ -121,7 +125,7 @@ class Run:
     def _steps(self, pool: ThreadPoolExecutor) -> Iterator[bool]:
         for cursor in self.pipes:
             with _naming(cursor):
-                yield from Feed(cursor, self.tally, pool, self.remember).steps(finished=True)
+                yield from BlockReader(cursor, self.tally, pool, self.remember).steps(finished=True)
         forgiving, warned = self.accept_gap, self.resumed
         while self.files.inputs:
             self.files.refresh(forgiving, self._is_orphan)
@@ -163,7 +167,7 @@ class Run:
             if (status.st_size, status.st_mtime_ns) == (cursor.size, cursor.modified):
                 self._done_bytes += status.st_size
                 return
-            feed = self._feeds[id(cursor)] = feed or Feed(cursor, self.tally, pool, self.remember)
+            feed = self._feeds[id(cursor)] = feed or BlockReader(cursor, self.tally, pool, self.remember)
         except FileNotFoundError:
             raise Truncated from None
         keep = False

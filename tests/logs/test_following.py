@@ -155,7 +155,7 @@ def test_changed_arguments_are_refused(run, change, message):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet", "utf-16.csv"])
 def test_resuming_from_the_middle_after_a_bad_row(run, monkeypatch, name):
-    monkeypatch.setattr("streammetrics.logs.feed.BLOCK_BYTES", (400, 400))
+    monkeypatch.setattr("streammetrics.logs.blocks.BLOCK_BYTES", (400, 400))
     frame, encoding = (
         pd.DataFrame({"y": 0, "p": [*range(900), None, *range(900, 1000)]}),
         "utf-16" if "16" in name else "utf-8",

@@ -1,0 +1,117 @@
+"""Which format a file is in, and the parser for it."""
+
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import IO
+
+from .delimited import SEPARATORS, Delimited
+from .jsonlines import JsonLines
+from .request import FORMATS, Options
+from .sheet import LONGEST_LINE, Parse, Role, Sheet
+
+COMPRESSION_SUFFIXES = (".gz", ".zst")
+_EXTENSIONS = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+
+
+@dataclass
+class Dialect:
+    """What has been learned about how one file is written.
+
+    It is saved in checkpoints, so a field holds plain values and has a default. Loading checks each field against its
+    annotation, and then `__post_init__` refuses, with a `ValueError`, whatever else a parser could not work with.
+    """
+
+    format: str | None = None
+    header: list[str] | None = None
+    """The header line of a CSV file, and its separator."""
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *FORMATS) or self.decimal not in (None, ".", ","):
+            raise ValueError(f"there is no format {self.format!r} with the decimal mark {self.decimal!r}")
+        if self.header is not None and not (len(self.header) == 2 and self.header[1] in list(SEPARATORS)):
+            raise ValueError(f"{self.header!r:.80} is not a header line and a separator")
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the file is read by rows, through `table_sheets`, and is never appended to."""
+        return self.format == "parquet"
+
+    def handed_on(self) -> "Dialect":
+        """What holds for the next file of a rotated log, which may not repeat the header."""
+        return replace(self, format=None)
+
+
+def choose_format(dialect: Dialect, options: Options, name: str = "", magic: bytes = b"") -> None:
+    """Settle the format by the options, a file's first bytes or its name. Failing those, its text will show."""
+    name = name.lower()
+    stem, extension = os.path.splitext(name)
+    if extension in COMPRESSION_SUFFIXES:
+        extension = os.path.splitext(stem)[1]
+    evident = "parquet" if magic == b"PAR1" else _EXTENSIONS.get(extension)
+    dialect.format = dialect.format or options.format or evident
+
+
+class TextFormat:
+    """Cuts one file's text into whole records, and keeps its `dialect` current.
+
+    Blocks are cut and parsed ahead of the one being counted.
+    """
+
+    def __init__(
+        self, dialect: Dialect, roles: dict[str, Role], optional: Collection[str], options: Options, at_start: bool
+    ) -> None:
+        self.dialect, self._roles, self._optional = dialect, roles, optional
+        self._options, self._at_start = options, at_start
+        self._parser: Delimited | JsonLines | None = None
+
+    @property
+    def newline(self) -> bytes:
+        return self._parser.newline if self._parser else b"\n"
+
+    def cut(self, data: bytes, final: bool) -> tuple[int, Parse | None]:
+        """How many bytes hold whole records, and how to parse them. `final` says that no more will come."""
+        if self._parser is None:
+            head = data.lstrip(b"\xef\xbb\xbf \t\r\n")[:2]
+            if not (head or final or len(data) > LONGEST_LINE):
+                return 0, None
+            self._parser = self._parser_for(head)
+        return self._parser.cut(data, final)
+
+    def _parser_for(self, head: bytes) -> Delimited | JsonLines:
+        dialect = self.dialect
+        dialect.format = dialect.format or ("jsonl" if head[:1] == b"{" or head in (b"[{", b"[\n", b"[\r") else "csv")
+        dialect.decimal = self._options.decimal or (dialect.decimal if dialect.format == "csv" else ".")
+        parser = (
+            Delimited(self._roles, self._optional, dialect.header, self._at_start)
+            if dialect.format == "csv"
+            else JsonLines(self._roles)
+        )
+        parser.decimal = dialect.decimal
+        return parser
+
+    def must_parse_again(self, before: Dialect) -> bool:
+        """Whether a block that was cut when only `before` was known may have been misread, as 1.234 may."""
+        return self.dialect.decimal == "," != before.decimal
+
+    def counted(self) -> None:
+        """After each block is counted: the parser and the dialect each take what the other has learned."""
+        assert self._parser is not None
+        self._parser.decimal, self.dialect.header = self.dialect.decimal, self._parser.header
+
+
+def table_sheets(
+    file: IO[bytes],
+    dialect: Dialect,
+    roles: dict[str, Role],
+    optional: Collection[str],
+    options: Options,
+    skip: int,
+    rows: int,
+) -> Iterator[tuple[Sheet, float]]:
+    """A table from row `skip` on, at most `rows` at a time, each with the share of the file that it is."""
+    from . import parquet
+
+    dialect.decimal = options.decimal or "."
+    return parquet.sheets(file, roles, optional, skip, rows)
