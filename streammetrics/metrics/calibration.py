@@ -65,6 +65,7 @@ class ExpectedCalibrationError(_Binned):
 
     n_bins: int = 15
     norm: Literal["l1", "l2", "max"] = "l1"
+    greater_is_better = False
     _no_interval: ClassVar[str] = "noise only ever raises it, so one centred on it would miss a well-calibrated model"
 
     def _check(self) -> None:

@@ -48,6 +48,7 @@ class ClassificationReport(LabelMetric):
     target_names: Sequence[str] | None = None
     digits: int = 2
     zero_division: float = 0.0
+    greater_is_better = True
     _takes_multilabel: ClassVar[bool] = True
     _defined_when_empty: ClassVar[bool] = True
 

@@ -129,6 +129,7 @@ class Accuracy(_ShareOfRows):
     """
 
     normalize: bool = True
+    greater_is_better = True
 
     def _of_rows(self, o: Outcomes) -> tuple[Any, Any]:
         return (o.fp + o.fn == 0,) * 2
@@ -155,6 +156,8 @@ class HammingLoss(_ShareOfRows):
     0.25
     """
 
+    greater_is_better = False
+
     def _of_rows(self, o: Outcomes) -> tuple[Any, Any]:
         return o.fp + o.fn, sum(o)
 
@@ -178,6 +181,7 @@ class BalancedAccuracy(LabelMetric):
     """
 
     adjusted: bool = False
+    greater_is_better = True
     _ignores_absent_classes = True
 
     def _value(self, counts: Counts) -> Any:
@@ -194,6 +198,7 @@ class MatthewsCorrCoef(LabelMetric):
     0.5774
     """
 
+    greater_is_better = True
     _ignores_absent_classes = True
 
     def _value(self, counts: Counts) -> Any:
@@ -256,6 +261,7 @@ class CohenKappa(LabelMetric):
 
     weights: Literal["linear", "quadratic"] | None = None
     replace_undefined_by: float = np.nan
+    greater_is_better = True
 
     def _check(self) -> None:
         super()._check()

@@ -81,6 +81,8 @@ def ratio_moments(pair: Moments) -> tuple[FloatArray, FloatArray]:
 class MeanLoss(MomentMetric):
     """The mean of a loss. Define `_loss`, which checks a batch and returns one number a row."""
 
+    greater_is_better: ClassVar[bool | None] = False
+
     def _new_state(self) -> State:
         return loss_sum(self, self._loss, self._admits)
 
@@ -101,6 +103,8 @@ class Mean(MeanLoss):
     >>> Mean().update(2.0, sample_weight=30).update(6.0, sample_weight=10).compute()
     3.0
     """
+
+    greater_is_better = None
 
     def _needs(self) -> frozenset[str]:
         return frozenset()

@@ -98,6 +98,8 @@ class Precision(OutcomeMetric):
     0.5
     """
 
+    greater_is_better = True
+
     def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
         return o.tp, o.tp + o.fp
 
@@ -108,6 +110,8 @@ class Recall(OutcomeMetric):
     >>> Recall(average=None).update([0, 1, 1, 2], [0, 1, 0, 0]).compute()
     array([1. , 0.5, 0. ])
     """
+
+    greater_is_better = True
 
     def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
         return o.tp, o.tp + o.fn
@@ -120,6 +124,8 @@ class Specificity(OutcomeMetric):
     0.5
     """
 
+    greater_is_better = True
+
     def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
         return o.tn, o.tn + o.fp
 
@@ -131,6 +137,8 @@ class NegativePredictiveValue(OutcomeMetric):
     0.5
     """
 
+    greater_is_better = True
+
     def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
         return o.tn, o.tn + o.fn
 
@@ -141,6 +149,8 @@ class JaccardScore(OutcomeMetric):
     >>> JaccardScore().update([0, 1, 1, 1], [1, 1, 1, 0]).compute()
     0.5
     """
+
+    greater_is_better = True
 
     def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
         return o.tp, o.tp + o.fp + o.fn
@@ -159,6 +169,7 @@ class F1Score(OutcomeMetric):
     0.8
     """
 
+    greater_is_better = True
     _is_proportion: ClassVar[bool] = False
 
     def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
@@ -173,6 +184,7 @@ class FBetaScore(OutcomeMetric):
     """
 
     beta: float = required(kw_only=False)
+    greater_is_better = True
     name: ClassVar[str] = "fbeta_score"
     _is_proportion: ClassVar[bool] = False
 

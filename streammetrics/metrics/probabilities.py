@@ -133,6 +133,7 @@ class BrierScore(_SquaredMiss):
 
 
 class _AgainstBaseRates(ScoreLoss):
+    greater_is_better = True
     _takes_multilabel: ClassVar[bool] = False
 
     def _new_state(self) -> State:
@@ -203,6 +204,7 @@ class TopKAccuracy(ScoreLoss):
 
     k: int = 2
     normalize: bool = True
+    greater_is_better = True
     _takes_multilabel: ClassVar[bool] = False
     _takes_probabilities: ClassVar[bool] = False
 

@@ -75,6 +75,7 @@ class RankingMetric(BucketMetric):
     """
 
     average: Literal["macro", "weighted", "micro", "samples"] | None = "macro"
+    greater_is_better = True
 
     def _check(self) -> None:
         super()._check()

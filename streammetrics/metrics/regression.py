@@ -62,6 +62,7 @@ class MeanAbsoluteError(RegressionMetric):
     3.0
     """
 
+    greater_is_better = False
     _least: ClassVar[float] = 0.0
 
     def _row_moments(self, moments: Moments) -> tuple[FloatArray, FloatArray]:
@@ -87,6 +88,7 @@ class MeanSquaredError(RegressionMetric):
     10.0
     """
 
+    greater_is_better = False
     _least: ClassVar[float] = 0.0
 
     def _row_moments(self, moments: Moments) -> tuple[FloatArray, FloatArray]:
@@ -112,6 +114,7 @@ class MaxError(RegressionMetric):
     4.0
     """
 
+    greater_is_better = False
     _no_interval: ClassVar[str] = "a sample's largest error says nothing of how large one can be"
 
     def _value(self, moments: Moments) -> FloatArray:
@@ -120,6 +123,7 @@ class MaxError(RegressionMetric):
 
 class _VarianceShare(RegressionMetric):
     force_finite: bool = True
+    greater_is_better = True
     _no_interval: ClassVar[str] = "it would need fourth moments of the targets with the errors, which are not kept"
 
     def _share(self, unexplained: FloatArray, moments: Moments) -> FloatArray:
@@ -155,6 +159,7 @@ class ExplainedVariance(_VarianceShare):
 
 class _ErrorQuantile(RegressionMetric):
     capacity: int = CAPACITY
+    greater_is_better = False
 
     def _check(self) -> None:
         super()._check()

@@ -192,6 +192,8 @@ class D2TweedieScore(MeanTweedieDeviance):
     0.5
     """
 
+    greater_is_better = True
+
     def _error(self, y_true: FloatArray, y_pred: FloatArray) -> tuple[FloatArray, FloatArray]:
         deviance = super()._error(y_true, y_pred)
         return np.column_stack([deviance, self._convex(y_true)]), np.column_stack([y_true, y_true])
@@ -213,6 +215,7 @@ class PearsonCorrCoef(RegressionLoss):
     0.5...
     """
 
+    greater_is_better = True
     _no_interval: ClassVar[str] = "Fisher's holds only for normal data, and the state keeps no fourth moments"
 
     def _error(self, y_true: FloatArray, y_pred: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -25,6 +25,8 @@ class ThresholdMetric(BucketMetric):
     Define `_merit`; it must not fall as true positives rise or false ones fall.
     """
 
+    greater_is_better = True
+
     def _merit(self, tp: FloatArray, fp: FloatArray) -> FloatArray:
         raise NotImplementedError
 
