@@ -1,16 +1,18 @@
 """Compiling Numba kernels with a safe cache, and spreading large jobs over threads."""
 
 import contextlib
+import dis
 import functools
-import inspect
+import hashlib
 import itertools
 import os
 import sys
 import threading
 import types
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast
 
 import numba
@@ -21,6 +23,7 @@ Array = NDArray[Any]
 FloatArray = NDArray[np.float64]
 Out = Annotated[Array, "written to"]
 """Marks the arguments that a kernel writes to. Every other array is compiled as read-only."""
+Signature = tuple[Any, ...]
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -28,18 +31,15 @@ R = TypeVar("R")
 
 # Reordering lets sums vectorise. `nnan` and `ninf` would let the compiler delete our input checks.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-_callee_modules: set[str] = set()
 
 
 def callee(function: F) -> F:
     """Compile a function that only kernels call."""
-    _callee_modules.add(function.__module__)
     return cast(F, numba.njit(**_OPTIONS)(function))
 
 
 def strict(function: F) -> F:
     """Compile a callee whose arithmetic the compiler may not reorder, because it would cancel or underflow."""
-    _callee_modules.add(function.__module__)
     return cast(F, numba.njit(**_OPTIONS | {"fastmath": False})(function))
 
 
@@ -48,27 +48,31 @@ def kernel(function: F) -> F:
 
     Arrays must be contiguous and in native byte order, and a scalar argument must keep one type.
     """
-    dispatcher = numba.njit(function)
-    compiled: dict[tuple[Any, ...], Any] = {}
+    if numba.config.DISABLE_JIT:
+        return cast(F, _interpreted(function))
+    compiled: dict[Signature, Any] = {}
+    shared = None  # one dispatcher for every signature, which chooses among them faster than Python can
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
-        if compiled:
+        if shared is not None:
             try:
-                return dispatcher(*args)
+                return shared(*args)
             except TypeError:
                 pass  # no overload for these dtypes yet
-        return first_call(args)
+        return compiled_for(tuple(map(_numba_type, args, function.__annotations__.values())))(*args)
 
-    def first_call(args: tuple[Any, ...]) -> Any:
-        signature = tuple(map(_numba_type, args, function.__annotations__.values()))
+    def compiled_for(signature: Signature) -> Any:
+        nonlocal shared
         with _compiling:
             if signature not in compiled:
-                owner, overload = _compile(function, signature)
-                dispatcher.add_overload(overload)
-                dispatcher.disable_compile()
-                compiled[signature] = owner  # the machine code lives as long as its owner
-        return dispatcher(*args)
+                compiled[signature] = _compile(function, signature)
+                with contextlib.suppress(Exception):  # these names are not public
+                    dispatcher = shared or numba.njit(function)
+                    dispatcher.add_overload(compiled[signature].overloads[signature])
+                    dispatcher.disable_compile()
+                    shared = dispatcher
+            return compiled[signature]
 
     return cast(F, call)
 
@@ -79,36 +83,136 @@ def _numba_type(value: Any, annotation: Any) -> Any:
     return numba.typeof(value)
 
 
-def _compile(function: Any, signature: tuple[Any, ...]) -> tuple[Any, Any]:
-    # Numba names cache files by __qualname__. Processes that add different signatures to one file at once
-    # corrupt it, and Numba does not notice a change to a callee in another file, so both go in the name.
-    twin = types.FunctionType(function.__code__, function.__globals__, function.__name__)
-    sources = [_checksum(name) for name in sorted({__name__, *_callee_modules})]
-    twin.__qualname__ = f"{function.__name__}_{zlib.crc32(f'{signature}{sources}'.encode()):08x}"
-    try:
-        owner = numba.njit(cache=True, **_OPTIONS)(twin)
-        if overload := _from_cache(owner, signature):
-            return owner, overload
-        owner.compile(signature)
-    except (RuntimeError, OSError):  # no folder that a cache can be written to
-        owner = numba.njit([signature], **_OPTIONS)(twin)
-    return owner, owner.overloads[signature]
+def _interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel under `NUMBA_DISABLE_JIT=1`, with Numba's arithmetic: 64 bits wide, and silent on overflow."""
+
+    @functools.wraps(function)
+    def call(*args: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return _unboxed(function(*map(_widened, args, function.__annotations__.values())))
+
+    return call
 
 
-@functools.cache
-def _checksum(module: str) -> int:
-    return zlib.crc32(inspect.getsource(sys.modules[module]).encode())
+def _widened(value: Any, annotation: Any) -> Any:
+    if annotation == Out or not isinstance(value, np.ndarray | np.generic) or value.itemsize >= 8:
+        return value
+    return value.astype({"f": np.float64, "i": np.int64, "u": np.int64}.get(value.dtype.kind, value.dtype))
 
 
-def _from_cache(owner: Any, signature: tuple[Any, ...]) -> Any:
+def _unboxed(result: Any) -> Any:
+    """Compiled code returns Python's scalars, not NumPy's."""
+    if type(result) is tuple:
+        return tuple(map(_unboxed, result))
+    return result.item() if isinstance(result, np.generic) else result
+
+
+def _compile(function: Any, signature: Signature) -> Any:
+    """A dispatcher for this signature alone."""
+    # The cache only saves time, so nothing that goes wrong in it may stop a run. A fault in the kernel raises again.
+    with contextlib.suppress(Exception):
+        return _compile_with_cache(function, signature)
+    return numba.njit([signature], **_OPTIONS)(function)
+
+
+def _compile_with_cache(function: Any, signature: Signature) -> Any:
+    name = _cache_name(function, signature)
+    twin = types.FunctionType(function.__code__, function.__globals__, function.__name__, None, function.__closure__)
+    twin.__qualname__ = name  # Numba names cache files by this
+    dispatcher = numba.njit(cache=True, **_OPTIONS)(twin)
+
+    # Numba would run damaged machine code as it is, so a checksum of its files lies beside them.
+    folder = Path(dispatcher.stats.cache_path)
+    checksum = folder / f"{name}.crc"
+    if checksum.exists() and checksum.read_bytes() == _checksum(_cache_files(folder, name)):
+        _load_quickly(dispatcher, signature)
+    else:
+        for path in _cache_files(folder, name):
+            path.unlink(missing_ok=True)
+    if not dispatcher.signatures:
+        dispatcher.compile(signature)
+        checksum.write_bytes(_checksum(_cache_files(folder, name)))
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+def _cache_files(folder: Path, name: str) -> list[Path]:
+    return sorted(folder.glob(f"*.{name}-*.nb[ci]"))
+
+
+def _checksum(paths: list[Path]) -> bytes:
+    return b"%08x" % zlib.crc32(b"".join(path.read_bytes() for path in paths))
+
+
+def _load_quickly(dispatcher: Any, signature: Signature) -> None:
     """Numba's own way to its cache first imports the whole compiler, which costs 0.3 s and 50 MB."""
-    with contextlib.suppress(AttributeError, ImportError, OSError):  # these names are not public
+    with contextlib.suppress(Exception):  # these names are not public
         from numba.core.compiler_lock import global_compiler_lock
         from numba.core.runtime import rtsys
 
         with global_compiler_lock:
-            rtsys.initialize(owner.targetctx)
-            return owner._cache._load_overload(signature, owner.targetctx)
+            rtsys.initialize(dispatcher.targetctx)
+            if overload := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
+                dispatcher.add_overload(overload)
+
+
+def _cache_name(function: Any, signature: Signature) -> str:
+    """A name for one piece of machine code.
+
+    Processes that add different signatures or CPUs to one file at once corrupt it, and Numba notices a change only
+    in the kernel's own file. So all that the machine code depends on goes in the name.
+    """
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    cpu = dispatcher.targetctx.codegen().magic_tuple()
+    compiler = sys.version, numba.__version__, numba.config.BOUNDSCHECK
+    description = repr([signature, cpu, compiler, *_ingredients(dispatcher, set())])
+    return f"{function.__name__}_{hashlib.sha256(description.encode()).hexdigest()[:16]}"
+
+
+def _ingredients(value: Any, seen: set[Any]) -> Iterator[Any]:
+    """What compiling freezes of a callee or a constant, and of all that it reaches, alike in every process."""
+    parts: Iterable[Any] = ()
+    if numba.extending.is_jitted(value):
+        parts = value.py_func, value.targetoptions
+    elif isinstance(value, types.FunctionType):
+        yield value.__qualname__
+        if value not in seen:
+            seen.add(value)
+            enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+            parts = value.__code__, value.__defaults__, enclosed, _globals_read(value.__code__, value.__globals__)
+    elif isinstance(value, types.CodeType):
+        parts = value.co_code, value.co_names, value.co_consts
+    elif isinstance(value, np.ndarray):
+        yield value.dtype, value.shape, value.tobytes()
+    elif isinstance(value, dict):
+        parts = sorted(value.items())
+    elif isinstance(value, set | frozenset):
+        parts = sorted(value, key=repr)
+    elif isinstance(value, tuple | list):
+        parts = len(value), getattr(value, "_fields", None), *value
+    elif callable(value):  # a class or a library's function, whose repr may hold its address
+        yield [getattr(value, name, None) for name in ("__name__", "_fields", "__members__")]
+    else:
+        yield value
+    for part in parts:
+        yield from _ingredients(part, seen)
+
+
+def _globals_read(code: types.CodeType, namespace: dict[str, Any]) -> list[Any]:
+    """The globals that `code` names, with `module.name` followed into the module."""
+    values, module = [], None
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            value = namespace.get(instruction.argval)
+        elif module and instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            value = getattr(module, instruction.argval, None)
+        elif isinstance(instruction.argval, types.CodeType):
+            value = _globals_read(instruction.argval, namespace)
+        else:
+            continue
+        module = value if isinstance(value, types.ModuleType) else None
+        values.append(None if module else value)
+    return values
 
 
 THREADS: int = min(8, numba.config.NUMBA_NUM_THREADS)
