@@ -71,6 +71,8 @@ from .metrics.regression_losses import (
 from .metrics.thresholds import BestFBetaThreshold, RecallAtPrecision, ThresholdMetric, TPRAtFPR
 from .report.page import write_report
 
+__version__ = "0.1.0"
+
 __all__ = [
     "ROCAUC",
     "Accuracy",
