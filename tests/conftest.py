@@ -56,4 +56,4 @@ def run(tmp_path, monkeypatch, capsys):
 def blocks(request, monkeypatch):
     """Runs a test again with blocks so small that they are cut in every awkward place."""
     if request.param:
-        monkeypatch.setattr("streammetrics.logs.feed.BLOCK_BYTES", (request.param,) * 2)
+        monkeypatch.setattr("streammetrics.logs.blocks.BLOCK_BYTES", (request.param,) * 2)

@@ -10,8 +10,8 @@ from ..compose.grouped import Grouped
 from ..compose.keyed import overall
 from ..compose.windowed import Windowed
 from ..logs.labels import label
-from ..logs.outcome import Outcome, merged
 from ..logs.request import Columns, Options
+from ..logs.result import RunResult, merged
 from ..logs.run import Run
 from ..metric import Metric
 from .choices import collection
@@ -150,8 +150,8 @@ def evaluate(
             raise ValueError("--scheduler reads finished files, so it takes no --follow or --checkpoint")
         from ..integrations.dask import evaluate_files
 
-        outcome = evaluate_files(scheduler, whole, inputs, columns, options, bool(save), outputs)
-        raise typer.Exit(output.finish(outcome, required, save))
+        result = evaluate_files(scheduler, whole, inputs, columns, options, bool(save), outputs)
+        raise typer.Exit(output.finish(result, required, save))
     run = Run(
         whole,
         inputs,
@@ -165,7 +165,7 @@ def evaluate(
         outputs=outputs,
     )
     interrupted = watch(run, output)
-    code = output.finish(run.outcome(), required, save)
+    code = output.finish(run.result(), required, save)
     if interrupted:
         complain("interrupted: the result covers only the rows read so far")
     raise typer.Exit(130 if interrupted else code)
@@ -182,11 +182,11 @@ def merge(
     require: Require = None,
 ) -> None:
     """Merge saved states, refusing to count an input twice."""
-    output, outcome = (Output(json, csv, intervals, report), merged((path, Outcome.load(path)) for path in states))
+    output, result = (Output(json, csv, intervals, report), merged((path, RunResult.load(path)) for path in states))
     _writable([save], [])  # a running total may replace one of its parts
     _writable([report], [*states, *filter(None, [save])])
-    required = requirements(require or [], overall(outcome.metric.empty()))
-    raise typer.Exit(output.finish(outcome, required, save))
+    required = requirements(require or [], overall(result.metric.empty()))
+    raise typer.Exit(output.finish(result, required, save))
 
 
 @app.command(epilog="Example: streammetrics show all.sm --json")

@@ -11,9 +11,8 @@ from dataclasses import dataclass, field
 
 from ..compose.keyed import overall
 from ..compose.windowed import Windowed
-from ..logs.cursor import Cursor
 from ..logs.evaluation import describe_skipped
-from ..logs.outcome import Outcome
+from ..logs.result import RunResult
 from ..messages import Setting, for_command_line
 from ..metric import Metric, Record
 from ..report import export, tables
@@ -73,17 +72,17 @@ class Output:
     def confidence(self) -> float | None:
         return 0.95 if self.intervals else None
 
-    def finish(self, outcome: Outcome, required: list[Requirement], save: str | None = None) -> int:
+    def finish(self, result: RunResult, required: list[Requirement], save: str | None = None) -> int:
         """Save, print and check a result, and return the exit code."""
-        metric, total = outcome.metric, overall(outcome.metric)
+        metric, total = result.metric, overall(result.metric)
         try:
             if save:
-                outcome.save(save)
+                result.save(save)
         finally:
             self._whole(metric, total)
-        self.write_report(outcome)
-        if outcome.skipped:
-            complain(describe_skipped(outcome.skipped))
+        self.write_report(result)
+        if result.skipped:
+            complain(describe_skipped(result.skipped))
         if isinstance(metric, Windowed) and metric.dropped:
             complain(f"{metric.dropped:,} rows were in windows older than keep= allows, and are not in the result")
         if not total.count:
@@ -92,10 +91,9 @@ class Output:
             complain(failure)
         return 1 if failed else 0
 
-    def write_report(self, outcome: Outcome) -> None:
+    def write_report(self, result: RunResult) -> None:
         if self.report:
-            inputs = [(Cursor(**entry).name, entry["rows"]) for entry in outcome.inputs]
-            write_report(outcome.metric, self.report, inputs=inputs, skipped=outcome.skipped)
+            write_report(result.metric, self.report, inputs=result.rows_by_input, skipped=result.skipped)
 
     def _whole(self, metric: Metric, total: Metric) -> None:
         if self.as_json or self.as_csv:

@@ -72,6 +72,7 @@ class Options:
     skip_unlabelled: bool = False
     skip_bad_rows: bool = False
     allow_copies: bool = False
+    quotes: str | None = None
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):

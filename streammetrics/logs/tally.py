@@ -116,14 +116,16 @@ class Tally:
             ]
             for role in ("number", "label")
         }
-        if cursor.decimal is None:
-            cursor.decimal = values.decimal_mark([sheet.columns[name] for name in by_role["number"]], sheet.semicolons)
+        if cursor.dialect.decimal is None:
+            cursor.dialect.decimal = values.decimal_mark(
+                [sheet.columns[name] for name in by_role["number"]], sheet.semicolons
+            )
         as_words = bool(by_role["label"]) and self._as_words([sheet.columns[name] for name in by_role["label"]])
         read: dict[Role, Callable[[Any], values.Cells]] = {
-            "number": lambda cells: values.numbers(cells, cursor.decimal),
+            "number": lambda cells: values.numbers(cells, cursor.dialect.decimal),
             "label": lambda cells: labels(cells, as_words, self._known),
             "key": self._keys,
-            "time": lambda cells: times(cells, self._numeric_time, self.options.time_format, cursor.decimal),
+            "time": lambda cells: times(cells, self._numeric_time, self.options.time_format, cursor.dialect.decimal),
         }
         arguments, faults = {}, []
         for argument, names in self.columns.arguments.items():
