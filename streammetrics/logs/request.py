@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ..batch.columns import Coded, column, to_host
 from ..batch.reading import column_names
 from ..errors import DataError
+from ..messages import Message, Setting
 from ..metric import Metric
 
 Names = str | Sequence[str] | None
+Task = Literal["regression", "binary", "multiclass", "multilabel"]
 FORMATS = ("csv", "jsonl", "parquet")
+QUOTES = ("doubled", "backslash", "none")
 
 
 @dataclass(frozen=True)
@@ -73,16 +76,23 @@ class Options:
     skip_bad_rows: bool = False
     allow_copies: bool = False
     quotes: str | None = None
+    na_values: tuple[str, ...] | None = None
+    """What marks a missing label. Empty says that `NA` and its like are classes, and None that nobody has said."""
+    fold_keys: bool = False
+    task: Task | None = None
+    """What the command line was told. In Python the metric's own settings say it."""
+    scores: Literal["probabilities", "logits", "raw"] | None = None
+    """What the task takes the scores to be, where that matters."""
 
     def __post_init__(self) -> None:
-        if self.format not in (None, *FORMATS):
-            raise ValueError(f"format= must be one of {', '.join(FORMATS)}, not {self.format!r}")
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"decimal= must be '.' or ',', not {self.decimal!r}")
+        for name, choices in (("format", FORMATS), ("decimal", (".", ",")), ("quotes", QUOTES)):
+            if (value := getattr(self, name)) not in (None, *choices):
+                listed = ", ".join(map(repr, choices))
+                raise ValueError(Message(Setting(name), f" must be one of {listed}, not {value!r}"))
         try:
             "".encode(self.encoding or "utf-8")
-        except LookupError:
-            raise ValueError(f"encoding= names no text encoding: {self.encoding!r}") from None
+        except (LookupError, ValueError):
+            raise ValueError(Message(Setting("encoding"), f" names no text encoding: {self.encoding!r}")) from None
 
 
 def joined(argument: str, parts: list[Any]) -> Any:
