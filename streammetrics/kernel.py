@@ -95,6 +95,8 @@ def _interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _widened(value: Any, annotation: Any) -> Any:
+    if isinstance(value, float):
+        return np.float64(value)  # which, unlike Python's, can be divided by zero
     if annotation == Out or not isinstance(value, np.ndarray | np.generic) or value.itemsize >= 8:
         return value
     return value.astype({"f": np.float64, "i": np.int64, "u": np.int64}.get(value.dtype.kind, value.dtype))

@@ -246,6 +246,11 @@ def test_the_package_runs_from_a_wheel_on_the_path(tmp_path):
     assert output(start(code, tmp_path, PYTHONPATH=str(wheel))) == ["True", "2.0"]
 
 
+def test_the_metrics_are_right_without_the_compiler():
+    code = "import without_jit; without_jit.check_all()"
+    assert output(start(code, Path(__file__).parent, NUMBA_DISABLE_JIT="1")) == ["right"]
+
+
 FORK = """
 import os, signal, threading, time
 from streammetrics.kernel import in_parallel
