@@ -88,6 +88,12 @@ def fresh_total(project, monkeypatch):
     forget()
 
 
+@pytest.fixture
+def without_callees(project):
+    """Compiles several times as fast."""
+    edit(project / "total.py", "scaled(values[-1])", "values[10]")
+
+
 def machine_code(project):
     """Numba replaces a file each time that it compiles."""
     return {(path, path.stat().st_ino, path.stat().st_mtime_ns) for path in project.glob("__pycache__/*.nbc")}
@@ -145,6 +151,7 @@ def test_other_edits_imports_and_calls_compile_nothing_again(project, fresh_tota
     assert machine_code(project) == written
 
 
+@pytest.mark.usefixtures("without_callees")
 def test_each_cpu_has_its_own_cache_files(project, fresh_total):
     assert fresh_total()(VALUES) == 10
     written = machine_code(project)
@@ -163,6 +170,7 @@ DAMAGE = {
 
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("suffix", ["nbc", "nbi", "crc"])
+@pytest.mark.usefixtures("without_callees")
 def test_a_damaged_cache_file_is_replaced_once(project, fresh_total, suffix, damage):
     assert fresh_total()(VALUES) == 10
     [path] = project.glob(f"__pycache__/*.{suffix}")
@@ -175,6 +183,7 @@ def test_a_damaged_cache_file_is_replaced_once(project, fresh_total, suffix, dam
     assert machine_code(project) == mended
 
 
+@pytest.mark.usefixtures("without_callees")
 def test_a_cache_file_that_can_be_neither_read_nor_replaced(project, fresh_total):
     assert fresh_total()(VALUES) == 10
     [path] = project.glob("__pycache__/*.nbc")
@@ -187,6 +196,7 @@ def test_a_cache_file_that_can_be_neither_read_nor_replaced(project, fresh_total
 @pytest.mark.parametrize(
     "name", ["_cache", "targetctx", "add_overload", "overloads", "disable_compile", "compile", "stats"]
 )
+@pytest.mark.usefixtures("without_callees")
 def test_a_name_that_numba_does_not_publish_may_change(fresh_total, monkeypatch, name, error):
     class Changed:
         """A real dispatcher, on which the name fails for us but still works for Numba."""
@@ -226,6 +236,7 @@ def test_a_fault_in_a_kernel_is_not_hidden():
         faulty(VALUES)
 
 
+@pytest.mark.usefixtures("without_callees")
 def test_read_only_and_writable_arrays_share_one_compilation(project, fresh_total):
     total = fresh_total()
     assert total(VALUES) == total(np.frombuffer(VALUES.tobytes())) == 10
