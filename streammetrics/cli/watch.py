@@ -32,8 +32,8 @@ class _Pace:
 
 def watch(run: Run, output: Output) -> bool:
     """Run to the end, or until told to stop. Returns whether finite input was left unread."""
-    metric, stopping = run.tally.metric, []
-    live = run.follow or (run.pipes and isinstance(metric, Windowed))
+    stopping = []
+    live = run.follow or (run.pipes and isinstance(run.tally.metric, Windowed))
 
     def stop(number: int, frame: Any) -> None:
         # Raising here could part the state from its offsets, so the loop stops between blocks.
@@ -49,7 +49,7 @@ def watch(run: Run, output: Output) -> bool:
             advance()
             if live and (printing.is_due(caught_up) if run.follow else caught_up and printing.is_due(True)):
                 with printing:
-                    stale |= output.changes(metric)
+                    stale |= output.changes(run.tally.metric)
             if stale and reporting.is_due(caught_up):
                 with reporting:
                     output.write_report(run.result())

@@ -40,14 +40,6 @@ class Cursor:
     rungs: list[int] = field(default_factory=list)
 
     @property
-    def decimal(self) -> str | None:
-        return self.dialect.decimal
-
-    @decimal.setter
-    def decimal(self, mark: str | None) -> None:
-        self.dialect.decimal = mark
-
-    @property
     def name(self) -> str:
         """The path as a message gives it."""
         return "<stdin>" if self.path == "-" else self.path.removeprefix(os.path.join(os.getcwd(), ""))

@@ -13,6 +13,7 @@ from ..errors import DataError, MergeError
 from ..kernel import THREADS
 from ..messages import Message, message_of
 from ..metric import Metric
+from .arguments import changes_meaning, checkpoint_arguments
 from .blocks import BlockReader, Truncated
 from .cursor import Cursor
 from .files import Files, is_pipe, listed
@@ -56,11 +57,7 @@ class Run:
         if self.pipes and (checkpoint or (follow and paths)):
             raise ValueError("a pipe cannot be read again, so it takes no checkpoint=, and is followed only alone")
         self.files = Files(paths, [*outputs, *filter(None, [checkpoint])], options.encoding, self.watching, notify)
-        self.arguments = {
-            "inputs": list(self.files.inputs),
-            **columns.arguments,
-            **{name: value for name, value in vars(options).items() if value and not name.startswith("skip")},
-        }
+        self.arguments = {"inputs": list(self.files.inputs), **checkpoint_arguments(columns, options)}
         self._feeds: dict[int, BlockReader] = {}
         self._done_bytes, self._save_due = 0, 0.0
         self._saved: object = None
@@ -81,7 +78,7 @@ class Run:
         if saved.arguments is None:
             raise DataError(f"{self.checkpoint} is a saved result, not a checkpoint")
         for name in self.arguments | saved.arguments:
-            if (now := self.arguments.get(name)) != (then := saved.arguments.get(name)):
+            if changes_meaning(name, then := saved.arguments.get(name), now := self.arguments.get(name)):
                 raise DataError(f"{self.checkpoint} was made with {name}={then!r}, not {now!r}; {advice}")
         try:
             metric.merge(saved.metric)
@@ -98,9 +95,6 @@ class Run:
     @property
     def done_bytes(self) -> int:
         return self._done_bytes + sum(feed.progress for feed in self._feeds.values())
-
-    def outcome(self) -> RunResult:
-        return self.result()
 
     def result(self) -> RunResult:
         """The result so far. It shares the metric with the run."""
@@ -195,7 +189,7 @@ class Run:
         start = time.monotonic()
         places = [(cursor.path, cursor.inode, cursor.offset, cursor.size) for cursor in self.files.cursors]
         if places != self._saved:
-            outcome = self.outcome()
+            outcome = self.result()
             outcome.arguments, outcome.gone = self.arguments, len(self.files.gone)
             outcome.save(self.checkpoint)
             self._saved = places
