@@ -279,3 +279,8 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 
 def test_a_forked_child_gets_a_working_pool(tmp_path):
     assert output(start(FORK, tmp_path, NUMBA_NUM_THREADS="2")) == ["7"]
+
+
+def test_a_system_without_fork_gets_a_working_pool(tmp_path):
+    code = "import os; del os.fork, os.register_at_fork; from streammetrics.kernel import in_parallel"
+    assert output(start(f"{code}; print(*in_parallel(abs, [-1, -2]))", tmp_path, NUMBA_NUM_THREADS="2")) == ["1", "2"]
