@@ -1,8 +1,8 @@
 """CSV and its relatives."""
 
-import codecs
+import contextlib
 import csv
-import itertools
+import io
 import re
 from collections.abc import Collection
 from functools import partial
@@ -10,135 +10,157 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from ..errors import DataError
-from ..kernel import Array, Out, kernel
-from .request import find, no_such_column
-from .sheet import LONGEST_LINE, NOT_UTF8, Parse, Role, Sheet
-from .values import NULLS
+from ..kernel import Array
+from ..messages import Message, Setting
+from .header import Header, find_header, split
+from .parsed import NOT_UTF8, BrokenLine, Parse, ParsedBlock, Role
+from .records import COPIED, STRAY_QUOTES, UNCLOSED, Records, tidy
+from .values import NULLS, has_fraction
 
-SEPARATORS = ",\t;|"
-HEADER_LINES = 200
-_QUOTE, _CR, _LF, _SPACE = b'"\r\n '
-_UNCLOSED = -1
 _TEXT = pa.dictionary(pa.int32(), pa.string())
+_ARROW_BLOCK = 1 << 18  # small enough to stay in the cache
+_SAMPLE_BYTES = 1 << 14
+_WHOLE = re.compile(r"[+-]?\d+")
+_DECIMALS = re.compile(r"\d+([eE][+-]?\d+| ?%)?")
+
+_PLAIN_QUOTES = Message("if quotes are plain text, pass ", Setting("quotes", "none"))
+_UNCLOSED = Message("opens a quote that is never closed; ", _PLAIN_QUOTES)
+_STRAY_QUOTES = Message(
+    "opens a quote that closes on a later line, though each of those lines looks like a row; ",
+    _PLAIN_QUOTES,
+    ", and if this is one cell, ",
+    Setting("quotes", "doubled"),
+)
+_BACKSLASHES = Message(
+    'has \\" in a cell; if the backslash escapes the quote, as Spark writes, pass ',
+    Setting("quotes", "backslash"),
+    ", and if not, ",
+    Setting("quotes", "doubled"),
+)
+_BARE_COMMAS = Message(
+    "has more fields than the header names, so a number may be split at its decimal comma; if so, save the file "
+    "with semicolons, and if its numbers are whole, pass ",
+    Setting("decimal", "."),
+)
+_REORDERED = "is a header with the columns in another order; split the file there"
 
 
 class Delimited:
-    """Cuts a stream into whole records and parses them. `header` is the header line and its separator."""
+    """Cuts a stream into whole records and parses them. `header` is the last one known, if there is any."""
 
-    def __init__(self, roles: dict[str, Role], optional: Collection[str], header: Any, at_start: bool) -> None:
-        self.roles, self.required = roles, [name for name in roles if name not in optional]
-        self.header, self.searching = header, at_start or not header
+    def __init__(
+        self,
+        roles: dict[str, Role],
+        optional: Collection[str],
+        header: Header | None,
+        quotes: str | None,
+        at_start: bool,
+    ) -> None:
+        self.header = header
         self.decimal: str | None = None
+        self._roles, self._quotes = roles, quotes
+        self._required = [name for name in roles if name not in optional]
+        self._layout = _Layout(header, roles, quotes) if header and not at_start else None
 
     @property
     def newline(self) -> bytes:
-        return b"\r" if self.header and self.header[0].endswith("\r") else b"\n"
+        return self.header.newline if self.header else b"\n"
 
     def cut(self, data: bytes, final: bool) -> tuple[int, Parse | None]:
         """How many bytes hold whole records, and how to parse them. `final` says that no more will come."""
-        if self.searching and (used := self._find_header(data, final)) is not None:
-            return used, None
-        if b'"' in data:
-            used, *tidied = self._tidy(data, final)
-            return used, partial(self._parse_tidied, *tidied)
-        used = len(data) if final else data.rfind(self.newline) + 1
-        return used, partial(self._parse, data, used)
+        if self._layout is None:
+            used, header = find_header(data, self._required, final, self.header)
+            if header:
+                self.header, self._layout = header, _Layout(header, self._roles, self._quotes)
+            if used or self._layout is None:
+                return used, None
+        layout, records = self._layout, None
+        if self._quotes != "none" and b'"' in data:
+            records = layout.tidy(data, final)
+            used = records.used
+        else:
+            used = len(data) if final else data.rfind(self.newline) + 1
+        return used, lambda: layout.parse(data, used, records, self.decimal)
 
-    def _find_header(self, data: bytes, final: bool) -> int | None:
-        """The end of the first line that splits into the named columns; 0 to wait; None to keep the last header."""
-        found = itertools.islice(re.finditer(rb"[^\r\n]*(\r{0,2}\n|\r|\Z)", data), HEADER_LINES)
-        ends = [line.end() for line in found if line[0] and (final or line.end() < len(data) or b"\n" in line[1])]
-        lines = [data[a:b].decode(errors="replace").lstrip("\ufeff") for a, b in zip([0, *ends], ends, strict=False)]
-        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise DataError("this is a spreadsheet or a zip archive; save it as CSV, or unpack it")
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
-            raise DataError(NOT_UTF8)
-        closest: tuple[int, int, list[str]] = (0, 0, [])
-        for i in range(len(lines)):
-            for separator in SEPARATORS:
-                reader = csv.reader(lines[i : i + 5], delimiter=separator, skipinitialspace=True)
-                try:
-                    fields = next(reader)
-                except csv.Error:
-                    continue
-                present = sum(find(name, set(fields)) is not None for name in self.required)
-                if present == len(self.required) and (len(fields) > 1 or separator == SEPARATORS[-1]):
-                    self.header, self.searching = ["".join(lines[i : i + reader.line_num]), separator], False
-                    self._places()
-                    return ends[i + reader.line_num - 1]
-                closest = max(closest, (present, sum(map(bool, fields)), fields), key=lambda c: c[:2])
-        if self.header and lines and not closest[0]:  # a rotated log goes on without repeating its header
-            self.searching = False
+
+class _Layout:
+    """Parses the records under one header."""
+
+    def __init__(self, header: Header, roles: dict[str, Role], quotes: str | None) -> None:
+        self.header, self.roles, self.quotes = header, roles, quotes
+        self.places = header.places(roles)
+        self.numbers = [name for name in self.places if roles[name] == "number"]
+        self._may_be_whole = True
+        """False once a block has had other numbers than integers. It saves a reading, and changes no value."""
+
+    def tidy(self, data: bytes, final: bool) -> Records:
+        return tidy(data, self.header, self.places.values(), self.quotes, final)
+
+    def parse(self, data: bytes, used: int, records: Records | None, decimal: str | None) -> ParsedBlock:
+        """The first `used` bytes, whose `records` are given if they had to be found to cut the block."""
+        block = None if records else self._parse_clean(data, used, decimal)
+        if block is None:
+            block = self._parse_records(data, records or self.tidy(data[:used], True), decimal)
+        block.ambiguous = (
+            block.ambiguous
+            or self._bare_decimal_comma(data[: min(used, _SAMPLE_BYTES)], decimal)
+            or self._reordered_header(block)
+        )
+        return block
+
+    def _parse_clean(self, data: bytes, used: int, decimal: str | None) -> ParsedBlock | None:
+        """Most blocks have no blank, ragged or repeated lines, and go straight to Arrow."""
+        if data.find(self.header.line.strip().encode(), 0, used) >= 0:
             return None
-        if not data.strip(codecs.BOM_UTF8 + b" \t\r\n") or not (
-            final or len(lines) == HEADER_LINES or (closest[0] and closest[1] > 1)
-        ):
-            return len(data) if final else 0
-        if "\ufffd" in "".join(closest[2]):
-            raise DataError(NOT_UTF8)
-        raise no_such_column(next(name for name in self.required if find(name, set(closest[2])) is None), closest[2])
-
-    def _places(self) -> tuple[int, dict[str, int]]:
-        """The number of fields, and where the named ones stand."""
-        line, separator = self.header
-        fields = next(csv.reader(line.splitlines(True), delimiter=separator, skipinitialspace=True))
-        matches = {name: find(name, fields) for name in self.roles}
-        return len(fields), {name: fields.index(match) for name, match in matches.items() if match is not None}
-
-    def _tidy(self, data: bytes, final: bool) -> tuple[Any, ...]:
-        line, separator = self.header
-        width, places = self._places()
-        named = len(next(csv.reader(line.rstrip(f"\r\n {separator}").splitlines(True), delimiter=separator)))
-        raw = np.frombuffer(data, np.uint8)
-        most = np.count_nonzero(raw <= _CR) + 1
-        out, records = (np.empty(len(raw) + most * (width - named + 1), np.uint8), np.empty((most, 2), np.int64))
-        header = np.frombuffer(line.rstrip("\r\n").encode(), np.uint8)
-        least = max(named, *(place + 1 for place in places.values()))
-        used, size, count = _records(raw, ord(separator), ord(self.newline), header, least, width, final, out, records)
-        return used, out[:size], records[:count]
-
-    def _parse(self, data: bytes, used: int) -> Sheet:
-        """Most blocks are clean, and go straight to Arrow."""
-
-        def tidied() -> tuple[Any, ...]:
-            return self._tidy(data[:used], True)[1:]
-
-        if data.find(self.header[0].strip().encode(), 0, used) < 0:
-            try:
-                sheet = self._read(memoryview(data)[:used], quoted=False)
-            except pa.ArrowInvalid:
-                pass
-            else:
-                if not all(map(_has_blanks, sheet.columns.values())):
-                    sheet.lines = lambda: tidied()[1][:, 0]
-                    return sheet
-        return self._parse_tidied(*tidied())
-
-    def _parse_tidied(self, data: Array, records: Array) -> Sheet:
         try:
-            sheet = self._read(data, quoted=True) if len(data) else Sheet(0, {})
+            block = self._read(memoryview(data)[:used], len(self.header.names), self.places, False, decimal)
+        except pa.ArrowInvalid:
+            return None
+        block.lines = lambda: self.tidy(data[:used], True).lines.tolist()
+        return None if all(map(_has_blanks, block.columns.values())) else block
+
+    def _parse_records(self, data: bytes, records: Records, decimal: str | None) -> ParsedBlock:
+        kept = sorted(set(self.places.values()))
+        places = {name: kept.index(place) for name, place in self.places.items()}
+        block = ParsedBlock(0, {})
+        try:
+            if len(records.text):
+                block = self._read(records.text.data, len(kept) + 1, places, self.quotes != "none", decimal)
         except pa.ArrowInvalid as error:
             raise DataError(NOT_UTF8 if "UTF8" in str(error) else f"the text is not CSV: {error}") from None
-        width, good = self._places()[0], records[:, 1] == 0
-        sheet.lines = lambda: records[good, 0].tolist()
-        for line, fields in records[~good].tolist():
-            wrong = f"has {fields} field{'s' * (fields > 1)}, where the header has {width}"
-            sheet.broken.append((line, "opens a quote that is never closed" if fields == _UNCLOSED else wrong))
-        return sheet
+        copied = records.verdicts == COPIED
+        block.lines = lambda: records.lines[copied].tolist()
+        for line, verdict in zip(records.lines[~copied].tolist(), records.verdicts[~copied].tolist(), strict=True):
+            block.broken.append(BrokenLine(line, self._reason(verdict)))
+        if self.quotes is None:
+            stray = next((line for line in block.broken if line.reason is _STRAY_QUOTES), None)
+            block.ambiguous = self._backslash_escape(data, block) or stray
+        return block
 
-    def _read(self, data: Any, quoted: bool) -> Sheet:
-        (width, places), separator, decimal = self._places(), self.header[1], self.decimal
+    def _reason(self, verdict: int) -> str:
+        if verdict in (UNCLOSED, STRAY_QUOTES):
+            return _UNCLOSED if verdict == UNCLOSED else _STRAY_QUOTES
+        return f"has {verdict} field{'s' * (verdict > 1)}, where the header has {len(self.header.names)}"
 
-        def read(numbers: Any, block: int) -> Any:
+    def _read(
+        self, data: memoryview, width: int, places: dict[str, int], quoted: bool, decimal: str | None
+    ) -> ParsedBlock:
+        separator = self.header.separator
+
+        def read(numbers: Any, block_size: int) -> ParsedBlock:
             kinds = {"number": numbers, "time": pa.string()}
-            types = {str(place): kinds.get(self.roles[name], _TEXT) for name, place in places.items()}
-            return arrow_csv.read_csv(
+            types: dict[str, Any] = {}
+            for name, place in places.items():  # text serves a column that has two roles
+                kind = kinds.get(self.roles[name], _TEXT)
+                types[str(place)] = kind if types.get(str(place), kind) == kind else _TEXT
+            table = arrow_csv.read_csv(
                 pa.BufferReader(pa.py_buffer(data)),
-                arrow_csv.ReadOptions(use_threads=False, block_size=block, column_names=[*map(str, range(width))]),
-                arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
+                arrow_csv.ReadOptions(use_threads=False, block_size=block_size, column_names=[*map(str, range(width))]),
+                arrow_csv.ParseOptions(delimiter=separator, quote_char=quoted and '"', newlines_in_values=quoted),
                 arrow_csv.ConvertOptions(
                     column_types=types,
                     include_columns=list(types),
@@ -146,85 +168,95 @@ class Delimited:
                     decimal_point=decimal or ".",
                 ),
             )
+            columns = {name: table[str(place)] for name, place in places.items()}
+            for name in self.numbers if numbers == pa.int64() else ():
+                if columns[name].type == numbers:
+                    columns[name] = columns[name].cast(pa.float64(), safe=False)
+            return ParsedBlock(len(table), columns, semicolons=separator == ";")
 
-        whole = len(data) + 1
-        try:  # with semicolons, 1.234 may be a thousand, until some value shows the decimal mark
-            table = read(pa.float64() if decimal or separator != ";" else pa.string(), whole if quoted else 1 << 18)
+        # Until the decimal mark is known, a number keeps its spelling unless it shows a point to be that mark:
+        # among semicolons 1.234 may be a thousand, and anywhere 2.000 must not pass for a plain 2.
+        raw = np.frombuffer(data, np.uint8)
+        may_hide_point = decimal is None and bool(self.numbers) and ord(".") in raw
+        block_size = len(data) + 1 if quoted else _ARROW_BLOCK
+        try:
+            if not may_hide_point:
+                return read(pa.float64(), block_size)
+            if self._may_be_whole and not _may_hold_hexadecimal(raw):
+                with contextlib.suppress(pa.ArrowInvalid):
+                    return read(pa.int64(), block_size)
+                self._may_be_whole = False
+            block = read(pa.string() if separator == ";" else pa.float64(), block_size)
+            if separator == ";" or any(has_fraction(block.columns[name]) for name in self.numbers):
+                return block
         except pa.ArrowInvalid:  # a cell that is no plain number, or a line longer than Arrow's block
-            table = read(pa.string(), whole)
-        return Sheet(
-            len(table), {name: table[str(place)] for name, place in places.items()}, semicolons=separator == ";"
-        )
+            pass
+        return read(pa.string(), len(data) + 1)
+
+    def _backslash_escape(self, data: bytes, block: ParsedBlock) -> BrokenLine | None:
+        """A line that is broken, or has a garbled label or key, unless backslashes escape quotes."""
+        if b"\\" not in data:
+            return None
+        for values in block.columns.values():
+            if values.type == _TEXT and any('\\"' in name for name in _distinct(values)):
+                return _first_row(block, pc.match_substring(values.cast(pa.string()), '\\"'), _BACKSLASHES)
+        lines = data.split(self.header.newline) if block.broken else []
+        read = partial(csv.reader, delimiter=self.header.separator, escapechar="\\", strict=True)
+        for number, _ in block.broken:
+            if b'\\"' in lines[number]:
+                try:
+                    if len(next(read([lines[number].decode(errors="replace")]))) == len(self.header.names):
+                        return BrokenLine(number, _BACKSLASHES)
+                except csv.Error:
+                    continue
+        return None
+
+    def _bare_decimal_comma(self, sample: bytes, decimal: str | None) -> BrokenLine | None:
+        """A row like `1,0,9,` under `y,p,note`, among rows that show no other way of writing a fraction."""
+        if self.header.separator != "," or decimal == "." or not self.numbers:
+            return None
+        header, numbers = self.header, [self.places[name] for name in self.numbers]
+        last, first_suspect = max(self.places.values()), None
+        lines = io.StringIO(text := sample.decode(errors="replace"), newline="")
+        for fields in split(lines, ","):
+            if any("." in fields[place] or "," in fields[place] for place in numbers if place < len(fields)):
+                return None
+            if first_suspect or len(fields) <= max(header.named, last + 1) or any(fields[len(header.names) :]):
+                continue
+            is_split = any(_WHOLE.fullmatch(fields[at]) and _DECIMALS.fullmatch(fields[at + 1]) for at in numbers)
+            # Joining two fields moves the later ones left, which must leave a value in the last column read.
+            if is_split and (_DECIMALS.search(fields[last + 1]) if last in numbers else fields[last + 1]):
+                first_suspect = BrokenLine(text.count(header.newline.decode(), 0, lines.tell() - 1), _BARE_COMMAS)
+        return first_suspect
+
+    def _reordered_header(self, block: ParsedBlock) -> BrokenLine | None:
+        """A row with one column's name under another's, as where files of different layouts were joined."""
+        for name in self.numbers:
+            values = block.columns.get(name)
+            if values is not None and values.type == pa.string() and (pc.max(values).as_py() or "") >= "A":
+                words = pc.unique(values.filter(pc.match_substring_regex(values, r"^\pL"))).to_pylist()
+                for word in set(self.header.names).intersection(words) - NULLS:
+                    if word != self.header.names[self.places[name]]:
+                        return _first_row(block, pc.equal(values, word), _REORDERED)
+        return None
+
+
+def _may_hold_hexadecimal(raw: Array) -> bool:
+    """Arrow reads 0x10 as an integer, though not as a float."""
+    return bool(((raw[:-1] == ord("0")) & ((raw[1:] == ord("x")) | (raw[1:] == ord("X")))).any())
+
+
+def _first_row(block: ParsedBlock, rows: Any, reason: str) -> BrokenLine | None:
+    if not (block.lines and pc.any(rows).as_py()):
+        return None
+    return BrokenLine(block.lines()[pc.indices_nonzero(rows)[0].as_py()], reason)
+
+
+def _distinct(values: Any) -> list[str]:
+    return [name for chunk in values.chunks for name in chunk.dictionary.to_pylist()]
 
 
 def _has_blanks(values: Any) -> bool:
-    if pa.types.is_dictionary(values.type):
-        return any(not name.strip() for chunk in values.chunks for name in chunk.dictionary.to_pylist())
+    if values.type == _TEXT:
+        return any(not name.strip() for name in _distinct(values))
     return values.null_count > 0 or values.type == pa.string()
-
-
-@kernel
-def _records(
-    data: Array,
-    separator: int,
-    newline: int,
-    header: Array,
-    least: int,
-    width: int,
-    final: bool,
-    out: Out,
-    records: Out,
-) -> tuple[int, int, int]:
-    """Copy the whole records of `least` to `width` filled fields to `out`, each with `width` fields exactly.
-
-    Blank records and repeats of the header are passed over. `records` gets the line of each other one, then
-    0 if it was copied, or else its number of fields or `_UNCLOSED`. A quote opens only at a field's start, so
-    `5" disk` is plain text. Returns the bytes read, the bytes written and the number of records.
-    """
-    start = size = count = line = 0
-    while start < len(data):
-        at, fields, filled, breaks, kept, fresh, unclosed = start, 1, 0, 0, -1, True, False
-        while at < len(data) and data[at] != _LF and data[at] != _CR:
-            if data[at] == separator:
-                kept = at if fields == width else kept
-                fields, fresh = fields + 1, True
-            elif data[at] == _QUOTE and fresh:
-                opened, inside = at, 0
-                at += 1
-                while at < len(data) and (data[at] != _QUOTE or (at + 1 < len(data) and data[at + 1] == _QUOTE)):
-                    inside += data[at] == newline
-                    at += 1 + (data[at] == _QUOTE)
-                if at + 1 >= len(data) and not final and at - start <= LONGEST_LINE:
-                    return start, size, count
-                # A quote that spans lines and then closes in mid-field has met some other field's opening one.
-                after = data[at + 1] if at + 1 < len(data) else _LF
-                unclosed = at >= len(data) or (inside > 0 and after != separator and after != _LF and after != _CR)
-                if unclosed:
-                    at = opened
-                    while at < len(data) and data[at] != newline:
-                        at += 1
-                    break
-                breaks, filled, fresh = breaks + inside, fields if at > opened + 1 else filled, False
-            else:
-                filled, fresh = fields if data[at] > _SPACE else filled, False
-            at += 1
-        if at == len(data) and not final:
-            break
-        repeated = 0 <= at - start - len(header) <= 3 and (at - start == len(header) or data[start] == 0xEF)
-        for i in range(len(header) if repeated else 0):
-            repeated &= data[at - len(header) + i] == header[i]
-        if unclosed or (filled and not repeated):
-            fits = least <= fields and filled <= width and not unclosed
-            records[count, 0], records[count, 1] = line, 0 if fits else _UNCLOSED if unclosed else fields
-            count += 1
-            if fits:
-                length = (at if kept < 0 else kept) - start
-                for i in range(length):
-                    out[np.uint64(size + i)] = data[np.uint64(start + i)]
-                size += length
-                for _ in range(fields, width):
-                    out[size], size = separator, size + 1
-                out[size], size = _LF, size + 1
-        line += breaks + (at < len(data) and data[at] == newline)
-        start = at + 1
-    return min(start, len(data)), size, count

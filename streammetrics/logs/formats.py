@@ -5,13 +5,23 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import IO
 
-from .delimited import SEPARATORS, Delimited
+from . import signatures
+from .delimited import Delimited
+from .header import Header
 from .jsonlines import JsonLines
-from .request import FORMATS, Options
-from .sheet import LONGEST_LINE, Parse, Role, Sheet
+from .parsed import LONGEST_LINE, Parse, ParsedBlock, Role
+from .request import Options
 
-COMPRESSION_SUFFIXES = (".gz", ".zst")
-_EXTENSIONS = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+COMPRESSION_SUFFIXES = (".gz", ".zst", ".bz2", ".xz", ".lz4", ".br")
+_TEXT_FORMATS, _TABLE_FORMATS = ("csv", "jsonl"), ("parquet", "arrow", "orc")
+_EXTENSIONS = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".orc": "orc",
+}
 
 
 @dataclass
@@ -26,17 +36,26 @@ class Dialect:
     header: list[str] | None = None
     """The header line of a CSV file, and its separator."""
     decimal: str | None = None
+    row_names: bool = False
+    """Whether each row of a CSV file begins with a field that the header leaves out."""
+    day_first: bool | None = None
+    """Whether 01/02/2026 is in February, once some date has shown it."""
 
     def __post_init__(self) -> None:
-        if self.format not in (None, *FORMATS) or self.decimal not in (None, ".", ","):
+        if self.format not in (None, *_TEXT_FORMATS, *_TABLE_FORMATS) or self.decimal not in (None, ".", ","):
             raise ValueError(f"there is no format {self.format!r} with the decimal mark {self.decimal!r}")
-        if self.header is not None and not (len(self.header) == 2 and self.header[1] in list(SEPARATORS)):
-            raise ValueError(f"{self.header!r:.80} is not a header line and a separator")
+        self.csv_header()
+
+    def csv_header(self) -> Header | None:
+        if self.header is None:
+            return None
+        line, separator = self.header
+        return Header(line, separator, self.row_names)
 
     @property
     def is_table(self) -> bool:
         """Whether the file is read by rows, through `table_sheets`, and is never appended to."""
-        return self.format == "parquet"
+        return self.format in _TABLE_FORMATS
 
     def handed_on(self) -> "Dialect":
         """What holds for the next file of a rotated log, which may not repeat the header."""
@@ -49,7 +68,9 @@ def choose_format(dialect: Dialect, options: Options, name: str = "", magic: byt
     stem, extension = os.path.splitext(name)
     if extension in COMPRESSION_SUFFIXES:
         extension = os.path.splitext(stem)[1]
-    evident = "parquet" if magic == b"PAR1" else _EXTENSIONS.get(extension)
+    evident = signatures.table_format(magic) or _EXTENSIONS.get(extension)
+    if evident in _TABLE_FORMATS and signatures.compression(magic):
+        evident = None  # it is refused by name once it is decompressed
     dialect.format = dialect.format or options.format or evident
 
 
@@ -76,6 +97,8 @@ class TextFormat:
             head = data.lstrip(b"\xef\xbb\xbf \t\r\n")[:2]
             if not (head or final or len(data) > LONGEST_LINE):
                 return 0, None
+            if self._at_start:
+                signatures.check_is_text(data[: signatures.SIGNATURE_BYTES])
             self._parser = self._parser_for(head)
         return self._parser.cut(data, final)
 
@@ -84,7 +107,7 @@ class TextFormat:
         dialect.format = dialect.format or ("jsonl" if head[:1] == b"{" or head in (b"[{", b"[\n", b"[\r") else "csv")
         dialect.decimal = self._options.decimal or (dialect.decimal if dialect.format == "csv" else ".")
         parser = (
-            Delimited(self._roles, self._optional, dialect.header, self._at_start)
+            Delimited(self._roles, self._optional, dialect.csv_header(), self._options.quotes, self._at_start)
             if dialect.format == "csv"
             else JsonLines(self._roles)
         )
@@ -98,7 +121,9 @@ class TextFormat:
     def counted(self) -> None:
         """After each block is counted: the parser and the dialect each take what the other has learned."""
         assert self._parser is not None
-        self._parser.decimal, self.dialect.header = self.dialect.decimal, self._parser.header
+        self._parser.decimal = self.dialect.decimal
+        if header := self._parser.header:
+            self.dialect.header, self.dialect.row_names = [header.line, header.separator], header.row_names
 
 
 def table_sheets(
@@ -109,9 +134,9 @@ def table_sheets(
     options: Options,
     skip: int,
     rows: int,
-) -> Iterator[tuple[Sheet, float]]:
+) -> Iterator[tuple[ParsedBlock, float]]:
     """A table from row `skip` on, at most `rows` at a time, each with the share of the file that it is."""
-    from . import parquet
+    from . import columnar  # Arrow's readers of tables are slow to import
 
     dialect.decimal = options.decimal or "."
-    return parquet.sheets(file, roles, optional, skip, rows)
+    return columnar.blocks(file, str(dialect.format), roles, optional, skip, rows)

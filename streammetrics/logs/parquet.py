@@ -1,60 +1,50 @@
 """Parquet."""
 
-import itertools
 from collections.abc import Collection, Iterator
 from typing import IO, Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .request import find, no_such_column
-from .sheet import Role, Sheet
+from .parsed import BLOCK_VALUES, Path
 
-_BLOCK_VALUES = 1 << 21
-
-
-def sheets(
-    file: IO[bytes], roles: dict[str, Role], optional: Collection[str], skip: int, rows: int
-) -> Iterator[tuple[Sheet, float]]:
-    """The file from row `skip` on, at most `rows` at a time, each with the share of the file that it is."""
-    with pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20) as parquet:
-        fields, metadata = dict(_fields(parquet.schema_arrow, ())), parquet.metadata
-    paths = {name: fields[match] for name in roles if (match := find(name, fields)) is not None}
-    for name in roles.keys() - paths.keys() - set(optional):
-        raise no_such_column(name, fields)
-    columns = list(dict.fromkeys(".".join(path) for path in paths.values()))
-    keys = [path[0] for name, path in paths.items() if roles[name] in ("key", "label") and len(path) == 1]
-    parquet = pq.ParquetFile(file, metadata=metadata, read_dictionary=keys, pre_buffer=False, buffer_size=1 << 20)
-    groups = list(range(metadata.num_row_groups))
-    while groups and skip >= metadata.row_group(groups[0]).num_rows:
-        skip -= metadata.row_group(groups.pop(0)).num_rows
-    if not groups:
-        return
-    first = metadata.row_group(groups[0])
-    chunks = [first.column(j) for j in range(first.num_columns)]
-    values = sum(c.num_values for c in chunks if any(f"{c.path_in_schema}.".startswith(f"{name}.") for name in columns))
-    rows = max(1, min(rows, _BLOCK_VALUES * first.num_rows // max(1, values)))  # a row may hold a long list
-    waiting: list[Any] = []
-    batches = parquet.iter_batches(rows, groups, columns, use_threads=False)
-    for batch in itertools.chain(batches, [None]):  # a batch ends with its row group, which may be small
-        if batch is not None:
-            waiting.append(batch.slice(min(skip, len(batch))))
-            skip = max(0, skip - len(batch))
-        if (size := sum(map(len, waiting))) and (batch is None or size + len(batch) > rows):
-            table, waiting = pa.Table.from_batches(waiting), []
-            yield (Sheet(size, {name: _at(table, path) for name, path in paths.items()}), size / metadata.num_rows)
+# INT96 times overflow as nanoseconds after the year 2262.
+_READING = {"pre_buffer": False, "buffer_size": 1 << 20, "coerce_int96_timestamp_unit": "us"}
+_NO_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}  # Arrow cannot read these as dictionaries
 
 
-def _fields(fields: Any, path: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    for field in fields:
-        if pa.types.is_struct(field.type):
-            yield from _fields(field.type, (*path, field.name))
-        else:
-            yield ".".join((*path, field.name)), (*path, field.name)
+class ParquetReader:
+    """Reads only the row groups and the fields that are needed."""
 
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        with pq.ParquetFile(file, **_READING) as parquet:
+            self.schema, self._metadata = parquet.schema_arrow, parquet.metadata
+            self._leaves = [parquet.schema.column(i) for i in range(self._metadata.num_columns)]
+        self.extensions = {leaf.path: "arrow.uuid" for leaf in self._leaves if leaf.logical_type.type == "UUID"}
+        self._groups = [self._metadata.row_group(i) for i in range(self._metadata.num_row_groups)]
 
-def _at(batch: Any, path: tuple[str, ...]) -> Any:
-    values = batch[path[0]]
-    for key in path[1:]:
-        values = values.flatten()[values.type.get_field_index(key)]
-    return values
+    def batches(
+        self, paths: Collection[Path], keys: Collection[Path], skip: int, rows: int
+    ) -> Iterator[tuple[Any, float]]:
+        total = sum(group.num_rows for group in self._groups)  # some writers leave the footer's own count at 0
+        first = 0
+        while first < len(self._groups) and skip >= self._groups[first].num_rows:
+            skip, first = skip - self._groups[first].num_rows, first + 1
+        if first == len(self._groups):
+            return
+        columns, group = [".".join(path) for path in paths], self._groups[first]
+        values = sum(group.column(i).num_values for name in columns for i in self._leaves_under(name))
+        rows = max(1, min(rows, BLOCK_VALUES * group.num_rows // max(1, values)))  # a row may hold a long list
+        coded = [path[0] for path in keys if len(path) == 1 and self._suits_dictionary(path[0])]
+        parquet = pq.ParquetFile(self._file, metadata=self._metadata, read_dictionary=coded, **_READING)
+        for batch in parquet.iter_batches(rows, range(first, len(self._groups)), columns, use_threads=False):
+            batch, skip = batch.slice(min(skip, len(batch))), max(0, skip - len(batch))
+            yield batch, len(batch) / total
+
+    def _leaves_under(self, name: str) -> list[int]:
+        return [i for i, leaf in enumerate(self._leaves) if f"{leaf.path}.".startswith(f"{name}.")]
+
+    def _suits_dictionary(self, name: str) -> bool:
+        leaves = [i for i, leaf in enumerate(self._leaves) if leaf.path == name and leaf.physical_type == "BYTE_ARRAY"]
+        chunks = [group.column(i) for group in self._groups for i in leaves]
+        return bool(chunks) and all(_NO_DICTIONARY.isdisjoint(chunk.encodings) for chunk in chunks)

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import lzma
 import queue
 import threading
 import time
@@ -10,9 +11,11 @@ from typing import IO, Any
 import pyarrow as pa
 
 from ..errors import DataError
+from ..messages import Message, Setting
+from . import signatures
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 _PATIENCE = 0.2
+_CHUNK = 1 << 16
 
 
 class _Borrowed(io.RawIOBase):
@@ -25,15 +28,42 @@ class _Borrowed(io.RawIOBase):
         return True
 
 
+class _Xz:
+    """Python's `lzma.open` stops without a word at the padding that may lie between two streams."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self._stream = file, lzma.LZMADecompressor()
+
+    def read(self, size: int) -> bytes:
+        while True:
+            packed = b""
+            if self._stream.eof:
+                packed = self._stream.unused_data
+                while not (packed := packed.lstrip(b"\0")):
+                    if not (packed := self._file.read(_CHUNK)):
+                        return b""
+                self._stream = lzma.LZMADecompressor()
+            elif self._stream.needs_input and not (packed := self._file.read(max(_CHUNK, size // 4))):
+                raise OSError("the xz stream is cut short")
+            try:
+                if data := self._stream.decompress(packed, size):
+                    return data
+            except lzma.LZMAError as error:
+                raise OSError(f"the xz stream is damaged: {error}") from None
+
+
 class Decoded:
     """A file's bytes, decompressed and in UTF-8. Unless it is compressed, it can be read on as it grows."""
 
     def __init__(self, file: Any, encoding: str | None) -> None:
         self.file = file
-        self.magic: bytes = file.peek(4)[:4]
-        self.compression = next((name for mark, name in _COMPRESSIONS.items() if self.magic.startswith(mark)), None)
+        self.magic: bytes = file.peek(signatures.SIGNATURE_BYTES)[: signatures.SIGNATURE_BYTES]
+        is_brotli = str(getattr(file, "name", "")).endswith(".br")  # which has no signature
+        self.compression = "brotli" if is_brotli else signatures.compression(self.magic)
         self._read = file.read if file.seekable() else file.read1  # a pipe gives what it has
-        if self.compression:
+        if self.compression == "xz":
+            self._read = _Xz(file).read
+        elif self.compression:
             self._read = pa.input_stream(_Borrowed(file), compression=self.compression).read
         self._decoder = None
         if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
@@ -52,7 +82,7 @@ class Decoded:
                     return text.encode()
             return data
         except UnicodeError as error:
-            raise DataError(f"the text is not in the encoding= given: {error}") from None
+            raise DataError(Message("the text is not in the ", Setting("encoding"), f" given: {error}")) from None
 
     def skip(self, size: int) -> bytes:
         """Pass `size` bytes, and return those read beyond them."""
@@ -78,9 +108,7 @@ class Pipe:
         try:
             with io.BufferedReader(file) as buffered:
                 stream = Decoded(buffered, encoding)
-                if stream.magic == b"PAR1":
-                    raise DataError("Parquet cannot be read from a pipe; give the file's path")
-                while data := stream.read(1 << 16):
+                while data := stream.read(_CHUNK):
                     self._chunks.put(data)
             self._chunks.put(b"")
         except Exception as error:

@@ -1,0 +1,131 @@
+"""Finding the header of a CSV file, and the separator with it."""
+
+import codecs
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from ..errors import DataError
+from .parsed import NOT_UTF8
+from .request import find, no_such_column
+
+SEPARATORS = ",\t;| "
+HEADER_LINES = 200
+_LINES_IN_A_RECORD = 5  # a spreadsheet's heading may be wrapped inside its cell
+_LINE = re.compile(rb"[^\r\n]*(\r{0,2}\n|\r|\Z)")
+
+
+@dataclass(frozen=True)
+class Header:
+    """The header as it is written, with its line end."""
+
+    line: str
+    separator: str
+    row_names: bool = False
+    """Whether each row begins with a field that the header leaves out, as R writes."""
+
+    def __post_init__(self) -> None:
+        if self.separator not in list(SEPARATORS) or not self.names:
+            raise ValueError(f"{self.line!r:.80} and {self.separator!r} are not a header line and a separator")
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The name of each field of a row."""
+        return [""] * self.row_names + next(split(io.StringIO(self.line, newline=""), self.separator), [])
+
+    @cached_property
+    def named(self) -> int:
+        """The number of fields, less those that are only trailing separators."""
+        return max((place + 1 for place, name in enumerate(self.names) if name.strip()), default=1)
+
+    @property
+    def newline(self) -> bytes:
+        return b"\r" if self.line.endswith("\r") else b"\n"
+
+    def places(self, names: Iterable[str]) -> dict[str, int]:
+        """Where each of the user's names stands, if it is there."""
+        matches = {name: find(name, self.names) for name in names}
+        return {name: self.names.index(match) for name, match in matches.items() if match is not None}
+
+
+class Search(NamedTuple):
+    """How a search for the header ended: past `used` bytes, or with none used until more of them come."""
+
+    used: int
+    header: Header | None = None
+
+
+def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """The fields of each record, up to the first that Python's reader cannot take. For a few lines only."""
+    try:
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    except csv.Error:
+        return
+
+
+def find_header(data: bytes, required: Sequence[str], final: bool, inherited: Header | None) -> Search:
+    """The first line that splits into the required columns. A rotated log may go on under the `inherited` one."""
+    ends = _line_ends(data, final)
+    lines = [data[a:b].decode(errors="replace").lstrip("\ufeff") for a, b in itertools.pairwise([0, *ends])]
+    most_present, closest = 0, list[str]()
+    for first in range(len(lines)):
+        for separator in _separators(lines[first]):
+            record = iter(lines[first : first + _LINES_IN_A_RECORD])
+            fields = next(split(record, separator), [])
+            present = sum(find(name, set(fields)) is not None for name in required)
+            # A lone column is taken to be split at bars, so that it may hold decimal commas.
+            if present == len(required) and len(fields) > (separator != "|"):
+                after = min(first + _LINES_IN_A_RECORD, len(lines)) - len(list(record))
+                header = Header("".join(lines[first:after]), separator)
+                if _is_all_quoted(header.line, separator):
+                    rows = [line for line in lines[after:] if line.strip()]
+                    if not (rows or final or len(lines) == HEADER_LINES):
+                        return Search(0)
+                    header = replace(header, row_names=_has_row_name(rows, header))
+                return Search(ends[after - 1], header)
+            if (present, _filled(fields)) > (most_present, _filled(closest)):
+                most_present, closest = present, fields
+    if inherited and lines and not most_present:
+        return Search(0, inherited)
+    is_blank = not data.strip(codecs.BOM_UTF8 + b" \t\r\n")
+    if is_blank or not (final or len(lines) == HEADER_LINES or (most_present and _filled(closest) > 1)):
+        return Search(len(data) if final else 0)
+    if "\ufffd" in "".join(closest):
+        raise DataError(NOT_UTF8)
+    raise no_such_column(next((name for name in required if find(name, set(closest)) is None), ""), closest)
+
+
+def _line_ends(data: bytes, final: bool) -> list[int]:
+    """Where the first lines end. A CR at the very end may yet be followed by its LF."""
+    lines = itertools.islice(_LINE.finditer(data), HEADER_LINES)
+    return [line.end() for line in lines if line[0] and (final or line.end() < len(data) or b"\n" in line[1])]
+
+
+def _filled(fields: list[str]) -> int:
+    return sum(map(bool, fields))
+
+
+def _separators(line: str) -> str:
+    """Spaces separate only quoted names, as R writes by default; in any other line they belong to the names."""
+    return " " if '" "' in line and _is_all_quoted(line, " ") else SEPARATORS.replace(" ", "")
+
+
+def _is_all_quoted(line: str, separator: str) -> bool:
+    return re.fullmatch(rf'"[^"]*+"(?:[{separator}]"[^"]*+")*+\s*', line) is not None
+
+
+def _has_row_name(rows: list[str], header: Header) -> bool:
+    """Whether the first row has a quoted field before those that the header names."""
+    fields = next(split(rows, header.separator), [])
+    if len(fields) != len(header.names) + 1 or not rows[0].startswith('"'):
+        return False
+    row = rows[0].rstrip("\r\n")
+    if not row.endswith(header.separator):
+        return True
+    # A trailing separator, unless it is R's empty last value: R counts rows from "1", and quotes no other number.
+    return fields[0] == "1" and not _is_all_quoted(row[:-1], header.separator)
