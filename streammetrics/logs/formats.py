@@ -54,7 +54,7 @@ class Dialect:
 
     @property
     def is_table(self) -> bool:
-        """Whether the file is read by rows, through `table_sheets`, and is never appended to."""
+        """Whether the file is read by rows, through `table_blocks`, and is never appended to."""
         return self.format in _TABLE_FORMATS
 
     def handed_on(self) -> "Dialect":
@@ -126,7 +126,7 @@ class TextFormat:
             self.dialect.header, self.dialect.row_names = [header.line, header.separator], header.row_names
 
 
-def table_sheets(
+def table_blocks(
     file: IO[bytes],
     dialect: Dialect,
     roles: dict[str, Role],
@@ -140,3 +140,6 @@ def table_sheets(
 
     dialect.decimal = options.decimal or "."
     return columnar.blocks(file, str(dialect.format), roles, optional, skip, rows)
+
+
+table_sheets = table_blocks

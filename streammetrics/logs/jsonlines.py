@@ -220,9 +220,9 @@ def _read(raw: Array, types: dict[Path, Any], block_size: int) -> Any:
 @kernel
 def _count_lines(raw: Array) -> tuple[int, int]:
     """The lines that begin an object, and the others that are not empty."""
-    objects = others = 0
-    for at in range(len(raw) - 1):
-        is_start, first = raw[at] == _LF, raw[at + 1]
+    objects, others, following = 0, 0, raw[1:]
+    for at in range(len(following)):
+        is_start, first = raw[at] == _LF, following[at]
         objects += is_start & (first == _BRACE)
         others += is_start & (first != _BRACE) & (first != _LF) & (first != _CR)
     return objects + (len(raw) > 0 and raw[0] == _BRACE), others
