@@ -55,13 +55,13 @@ class Metric(Configured):
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
 
     def _build(self) -> None:
-        reading = Reading(self._needs(), self.ignore_index, self.nan_policy, self._class_axis())
-        self._simple = reading.compares and reading.needs.isdisjoint(("group", "time"))
+        reading = Reading(self._needs(), self.ignore_index, self.nan_policy, self._class_axis(), self._one_hot_labels())
+        self._simple = reading.compares and reading.needs.isdisjoint(("group", "time", "values", "one-hot"))
         self._reading, self._holds_rows = reading, not reading.is_ambiguous
         self._holds_batches = "scores" in reading.needs
         self._live, self._facts, self._omitted = self._new_state(), self._given_facts(), 0
         self._backlog = Backlog()
-        self._spelling = list(self.settings.values())
+        self._spelling = self._meaning()
 
     # What a family of metrics defines.
 
@@ -78,6 +78,13 @@ class Metric(Configured):
 
     def _class_axis(self) -> int | None:
         return None
+
+    def _one_hot_labels(self) -> tuple[Label, ...] | None:
+        return None
+
+    def _meaning(self) -> dict[str, Any]:
+        """The settings as a merge compares them: one that was left unsaid stands for what it then means."""
+        return self.settings
 
     def _leaves(self) -> Iterator["Metric"]:
         """The formulas inside a composite, or this one."""
@@ -108,7 +115,7 @@ class Metric(Configured):
 
     def update(
         self,
-        y_true: Any,
+        y_true: Any = None,
         y_pred: Any = None,
         *,
         y_score: Any = None,
@@ -116,6 +123,7 @@ class Metric(Configured):
         mask: Any = None,
         group: Any = None,
         time: Any = None,
+        values: Any = None,
     ) -> Self:
         """Count a batch, whole or not at all.
 
@@ -123,7 +131,7 @@ class Metric(Configured):
         whose columns are named like the arguments. Rows where `mask` is false are not read.
         """
         state, backlog, batch = self._live, self._backlog, None
-        if self._simple and group is time is None and (y_pred is None) != (y_score is None):
+        if self._simple and group is time is values is None and (y_pred is None) != (y_score is None):
             second = y_score if y_pred is None else y_pred
             if type(y_true) not in _SCALAR_TYPES:
                 batch = self._reading.read_simple(self._facts, y_true, second, sample_weight, mask)
@@ -141,7 +149,9 @@ class Metric(Configured):
                     return self._release() if backlog.room < 0 else self
         if backlog.kind:
             self._release()
-        batch = batch or self._reading.read(self._facts, y_true, y_pred, y_score, sample_weight, mask, group, time)
+        batch = batch or self._reading.read(
+            self._facts, not state.count, y_true, y_pred, y_score, sample_weight, mask, group, time, values
+        )
         if batch.size:
             state.commit(state.stage(batch))
             if batch.learned:
@@ -167,7 +177,7 @@ class Metric(Configured):
         self._backlog.was_read = True
         return self._live
 
-    def step(self, y_true: Any, y_pred: Any = None, **arguments: Any) -> Any:
+    def step(self, y_true: Any = None, y_pred: Any = None, **arguments: Any) -> Any:
         """`update`, and return the value of this batch alone."""
         own = self._over(self._live.empty()).update(y_true, y_pred, **arguments)
         value = own.compute()
@@ -194,13 +204,13 @@ class Metric(Configured):
             raise MergeError(f"cannot combine {type(self).__name__} with {type(other).__name__}{where}")
         if self._spelling == other._spelling:
             return
-        for (name, own), theirs in zip(self.settings.items(), other.settings.values(), strict=True):
+        for (name, own), theirs in zip(self._spelling.items(), other._spelling.values(), strict=True):
             if isinstance(own, Metric):
                 own._match(theirs, where)
             elif isinstance(own, Mapping) and own.keys() == theirs.keys():
                 for key, member in own.items():
                     member._match(theirs[key], f" in {key!r}")
-            elif own != theirs and not (own != own and theirs != theirs):
+            elif not _is_same(own, theirs):
                 own, theirs = (list(v) if isinstance(v, Mapping) else v for v in (own, theirs))
                 raise MergeError(f"{name} differs{where}: {own!r:.200} here, {theirs!r:.200} in the other")
 
@@ -377,6 +387,13 @@ def by_label(labels: Iterable[Any] | None, value: Any) -> list[tuple[str, Any, A
         return [("", None, value)]
     pairs = enumerate(value) if labels is None else zip(labels, value, strict=True)
     return [("", label, entry) for label, entry in pairs]
+
+
+def _is_same(setting: Any, other: Any) -> bool:
+    """Equality, under which nan equals nan."""
+    if isinstance(setting, tuple) and isinstance(other, tuple):
+        return len(setting) == len(other) and all(map(_is_same, setting, other))
+    return bool(setting == other or (setting != setting and other != other))
 
 
 def _unpickle(cls: type[M], settings: dict[str, Any], contents: bytes) -> M:

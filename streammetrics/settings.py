@@ -56,6 +56,8 @@ class Configured:
         for name, parameter in self._declared.parameters.items():
             if parameter.annotation is bool:
                 self._choose(name, True, False)
+            elif parameter.annotation == bool | None:
+                self._choose(name, True, False, None)
         self._check()
         self._build()
         self._built = True

@@ -99,6 +99,7 @@ regression(sm.MeanSquaredLogError, sk.mean_squared_log_error)
 regression(sm.MedianAbsoluteError, sk.median_absolute_error)
 regression(sm.QuantileAbsoluteError, per_output(error_quantile), q=[0, 0.25, 0.9, 1])
 regression(sm.MaxError, per_output(lambda y, p, w: sk.max_error(y, p)))
+add(sm.MaxError, "outputs", lambda y, p, sample_weight: abs(y - p).max())
 regression(sm.R2Score, sk.r2_score, "variance_weighted", force_finite=[True, False])
 regression(sm.ExplainedVariance, sk.explained_variance_score, "variance_weighted")
 add(sm.Mean, "values", lambda values, sample_weight: np.average(values, weights=sample_weight))
@@ -250,6 +251,13 @@ regression(sm.SymmetricMeanAbsolutePercentageError, mean_of(lambda y, p: abs(y -
 regression(
     sm.WeightedMeanAbsolutePercentageError,
     per_output(lambda y, p, w: np.average(abs(y - p), weights=w) / np.average(y, weights=w)),
+)
+add(
+    sm.WeightedMeanAbsolutePercentageError,
+    "outputs",
+    lambda y, p, sample_weight: (
+        np.average(abs(y - p).sum(1), weights=sample_weight) / np.average(y.sum(1), weights=sample_weight)
+    ),
 )
 regression(sm.RootMeanSquaredLogError, sk.root_mean_squared_log_error)
 regression(sm.MeanError, mean_of(lambda y, p: p - y))

@@ -123,10 +123,11 @@ SAVED = {
         NUMBERS | {"group": GROUP, "time": STEP},
     ),
     "several_outputs": Saved(
-        lambda: sm.MetricCollection(
-            [sm.MaxError(), sm.WeightedMeanAbsolutePercentageError(), sm.MedianAbsoluteError()]
+        lambda **meant: sm.MetricCollection(
+            [sm.MaxError(**meant), sm.WeightedMeanAbsolutePercentageError(**meant), sm.MedianAbsoluteError()]
         ),
         {"y_true": TARGETS, "y_pred": ESTIMATES},
+        meant={"multioutput": "uniform_average"},
     ),
     "binary_tokens": Saved(
         lambda **meant: sm.F1Score(average="macro", **meant),

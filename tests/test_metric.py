@@ -89,8 +89,10 @@ def test_members_with_equal_state_settings_share_one():
 
 
 def test_collections_nest():
-    metrics = sm.MetricCollection({"errors": sm.MetricCollection([sm.MaxError()]), "mean": sm.Mean()}).update([2], [5])
-    assert sm.from_bytes(metrics.to_bytes()).compute() == {"errors": {"max_error": 3}, "mean": 2}
+    metrics = sm.MetricCollection({"errors": sm.MetricCollection([sm.MaxError()]), "mean": sm.Mean()}).update(
+        [2], [5], values=[7]
+    )
+    assert sm.from_bytes(metrics.to_bytes()).compute() == {"errors": {"max_error": 3}, "mean": 7}
     assert [record["metric"] for record in metrics.records()] == ["errors.max_error", "mean"]
 
 
@@ -262,3 +264,25 @@ def test_small_batches_still_count_the_rows_that_they_omit():
     for _ in range(3):
         metric.update(np.array([0, 1, 1]), np.array([0.2, 0.7, np.nan]))
     assert (metric.count, metric.omitted) == (6, 3)
+
+
+class LogOfScore(sm.ScoreLoss):
+    def _binary_loss(self, positive, scores):
+        if (scores == 0).any():
+            raise ValueError("a score of 0")
+        return -np.log(scores)
+
+
+@pytest.mark.parametrize("bad", [(np.array([0, 1]), np.array([0.0, 0.5])), (1, 0.0)], ids=["batch", "row"])
+def test_a_users_loss_refuses_a_batch_at_its_update(bad):
+    metric = sm.MetricCollection([LogOfScore(), sm.ROCAUC()])
+    for _ in range(10):
+        metric.update(np.arange(100) % 2, np.full(100, 0.5))
+    with pytest.raises(ValueError, match="a score of 0"):
+        metric.update(*bad)
+    assert (metric.count, metric.compute()["log_of_score"]) == (1000, approx(np.log(2)))
+
+
+def test_settings_that_hold_nan_match_their_saved_copy():
+    metric = sm.LikelihoodRatios(replace_undefined_by={"LR+": np.nan, "LR-": 1}).update([0, 1], [0, 1])
+    assert metric.merge(sm.from_bytes(metric.to_bytes())).count == 4

@@ -36,7 +36,7 @@ def test_a_saved_file_takes_more_rows_and_merges_with_a_new_metric(path):
     carried_on = sm.load(path).update(**case.rows(slice(SAVED_ROWS.stop, 200)))
     rest = case.build(**meant).update(**case.rows(slice(200, None)))
     whole = case.build(**meant).update(**case.rows(slice(None)))
-    for merged in (sm.merge([carried_on, rest]), sm.merge([case.build(), rest, carried_on])):
+    for merged in (sm.merge([carried_on, rest]), sm.merge([rest, case.build().merge(carried_on)])):
         assert merged.count == whole.count
         for got, expected in zip(merged.records(), whole.records(), strict=True):
             assert [got[name] for name in ("window", "group", "metric", "label", "count")] == [

@@ -1,13 +1,16 @@
 """The rows of one update, read as labels and scores."""
 
 import functools
+import math
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from ..errors import DataError
 from ..kernel import Array, Out, kernel
+from ..messages import Advice, Message, Setting
 from . import scores as class_scores
 from .columns import Coded, Column, missing, plain, to_host
 from .rows import FLOATS, LARGEST, MISSING, Rows, all_within
@@ -18,6 +21,10 @@ Labels = Array | Coded
 SUM_TOLERANCE = 0.04
 """How far class probabilities may miss 1: room for bfloat16, and for ten classes rounded to two decimals."""
 
+_FOR_LOGITS = Message("for logits, pass ", Setting("from_logits", True))
+_TOO_LARGE = "is too large for a label"
+_LABELS = Setting("labels")
+_MULTICLASS = "use --task multiclass"
 _INTEGERS = frozenset(map(np.dtype, ("int64", "int32", "uint8")))
 
 
@@ -44,19 +51,24 @@ class Batch(Rows):
             if any(isinstance(name, str) for name in values.names):
                 text = values.map(lambda name: isinstance(name, str), bool)
                 self.refuse(text != text.flat[0], argument, "mixes text with numbers; use one kind of label")
-            if all(isinstance(name, int) and abs(name) < 2**63 for name in values.names):
+            if all(map(_is_whole, values.names)):  # not by way of floats, which merge integers past 2**53
+                self.require(values.map(lambda name: -(2**63) <= name < 2**63, bool), argument, _TOO_LARGE)
                 return values.map(int, np.int64)
         elif values.dtype.kind == "b":
             return values.view(np.uint8)
         elif values.dtype.kind in "iu":
             if values.dtype == np.uint64:
-                self.require(values < 2**63, argument, "is too large for a label")
+                self.require(values < 2**63, argument, _TOO_LARGE)
             return values.astype(np.int64)
         values, whole = self.floats(argument), np.empty(values.shape, np.int64)
         if not _to_whole(values.ravel(), whole.ravel()):
             self._refuse_non_finite(values, argument)
-            mend = "; pass threshold= to turn scores into labels" if argument == "y_pred" else ""
-            self.refuse(values != whole, argument, f"is not a label{mend}")
+            mend = Advice(
+                "pass threshold= to turn scores into labels",
+                "for scores use --score, or with --task binary, --threshold",
+            )
+            reason = Message("is not a label; ", mend) if argument == "y_pred" else "is not a label"
+            self.refuse(values != whole, argument, reason)
         return whole
 
     def positives(
@@ -75,10 +87,12 @@ class Batch(Rows):
         elif isinstance(labels, Coded) and isinstance(positive, str):
             flags, others = labels.map(positive.__eq__, bool), [name for name in labels.names if name != positive]
         elif pos_label is None:
-            self.refuse(np.ones(self.size, bool), argument, "is not 0 or 1; name the positive label with pos_label=")
+            reason = Message("is not 0 or 1; name the positive label with ", Setting("pos_label"))
+            self.refuse(np.ones(self.size, bool), argument, reason)
         else:
             kind = "text" if type(labels) is Coded else "numbers"
-            raise DataError(f"pos_label is {pos_label!r}, but {argument} holds {kind}; set pos_label= to one")
+            found = f"the positive label is {pos_label!r}, but the labels are {kind}; name one of them with "
+            raise DataError(Message(found, Setting("pos_label")))
         if not others:
             negative = None
         elif others != [negative] or (pos_label is None and negative not in (0, -1)):
@@ -94,8 +108,13 @@ class Batch(Rows):
 
         fact = negative_fact(pos_label)
         if pos_label is None and scored and not others <= {0, -1}:
-            mend = "name the positive label with pos_label=, or give (n, K) scores for more classes"
-            self.require(flags | holds(0) | holds(-1), argument, f"is not 0, -1 or 1; {mend}")
+            reason = Message(
+                "is not 0, -1 or 1; name the positive label with ",
+                Setting("pos_label"),
+                ", or for more classes ",
+                Advice("give (n, K) scores", _MULTICLASS),
+            )
+            self.require(flags | holds(0) | holds(-1), argument, reason)
         negative = self.known.get(fact, self.learned.get(fact))
         if negative is None and len(others) == 1:
             [negative] = others
@@ -105,47 +124,64 @@ class Batch(Rows):
             best = plain(codes[np.argmax(counts)])
             negative = labels.names[best] if isinstance(labels, Coded) else best
         if others != {negative}:
-            mend = "give (n, K) scores" if scored else "choose another average="
-            pair = f"pos_label={1 if pos_label is None else pos_label!r} and {negative!r}"
-            self.refuse(
-                ~(flags | holds(negative)), argument, f"is a third label beside {pair}; for more classes {mend}"
-            )
+            mend = Advice("give (n, K) scores" if scored else "choose another average=", _MULTICLASS)
+            pair = f"{1 if pos_label is None else pos_label!r} and {negative!r}"
+            reason = Message(f"is a third label beside {pair}; for more classes ", mend)
+            self.refuse(~(flags | holds(negative)), argument, reason)
         self.settle(fact, negative)
         return negative
 
     def scores(self, argument: str = "y_score", probabilities: bool = False) -> Column:
         """Finite scores, one a row or one a class. The latter may still be on their device."""
-        values = getattr(self, argument)
-        low, high = (0.0, 1.0) if probabilities else (-LARGEST, LARGEST)
-        if type(values) is np.ndarray or type(values) is Coded:
-            if type(values) is not np.ndarray or values.dtype not in FLOATS:
-                values = self.floats(argument)
-            fine = all_within(values if values.ndim == 1 else values.ravel(), low, high)
-        else:
-            fine = low <= float(values.amin()) and float(values.amax()) <= high
-        if not fine:
-            values = self.finite(argument)
-            reason = "is not a probability; for logits, build the metric with from_logits=True"
-            self.refuse((values < low) | (values > high), argument, reason)
-        if probabilities and values.ndim > self.y_true.ndim:
-            sums = class_scores.by_row(lambda xp, block: xp.einsum("ij->i", block), values)
-            self.require(abs(sums - 1) <= SUM_TOLERANCE, argument, "does not sum to 1")
+        if probabilities:
+            return self.probabilities(_FOR_LOGITS)
+        values = self._floating(argument)
+        if not _all_between(values, -LARGEST, LARGEST):
+            self.finite(argument)
         return values
+
+    def probabilities(self, mend: str) -> Column:
+        """Scores from 0 to 1, which sum to 1 over the classes if there is one for each."""
+        if self._probabilities is None:
+            values = self._floating("y_score")
+            if not _all_between(values, 0.0, 1.0):
+                values = self.finite("y_score")
+                self.refuse((values < 0) | (values > 1), "y_score", Message("is not a probability; ", mend))
+            if values.ndim > self.y_true.ndim:
+                sums = class_scores.by_row(lambda xp, block: xp.einsum("ij->i", block), values)
+                self.require(abs(sums - 1) <= SUM_TOLERANCE, "y_score", Message("does not sum to 1; ", mend))
+            self._probabilities = values
+        return self._probabilities
+
+    def _floating(self, argument: str) -> Column:
+        values = getattr(self, argument)
+        is_ready = values.dtype in FLOATS if type(values) is np.ndarray else type(values) is not Coded
+        return values if is_ready else self.floats(argument)
 
     def class_codes(self, labels: tuple[Label, ...] | None, classes: int) -> Array:
         """For each row, the column of its true label among `classes` columns of scores."""
         if labels is not None and len(labels) != classes:
-            raise DataError(f"the scores have {classes} columns, but labels= names {len(labels)}")
+            raise DataError(Message(f"the scores have {classes} columns, but ", _LABELS, f" names {len(labels)}"))
         truth = self.labels("y_true")
         if labels is None and type(truth) is np.ndarray:
             codes = truth.astype(np.int64, copy=False)
         else:
             codes = _positions(truth, labels or ())
         if not all_within(codes, 0.0, classes - 1.0):
-            known = "is not in labels=" if labels else f"has no column among the {classes} scores"
-            mend = "name the columns with labels=, or drop it with ignore_index="
-            self.refuse((codes < 0) | (codes >= classes), "y_true", f"{known}; {mend}")
+            fault = "is not one of the classes named" if labels else f"has no column among the {classes} scores"
+            drop = Advice("drop it with ignore_index=", "if it marks no label, pass --na-values and --skip-unlabelled")
+            reason = Message(f"{fault}; name the columns with ", _LABELS, ", or ", drop)
+            self.refuse((codes < 0) | (codes >= classes), "y_true", reason)
         return codes
+
+    def from_one_hot(self, labels: tuple[Label, ...] | None) -> "Batch":
+        """The same rows, with the label that each row of `y_true` marks."""
+        flags = self.finite("y_true")
+        if labels is not None and len(labels) != flags.shape[1]:
+            raise DataError(f"y_true is one-hot over {flags.shape[1]} classes, but labels= names {len(labels)}")
+        self.require((flags == 0) | (flags == 1), "y_true", "is not 0 or 1, as one_hot=True needs")
+        self.require(flags.sum(1) == 1, "y_true", "does not mark exactly one class; drop such rows with mask=")
+        return self.replacing("y_true", labels_at(flags.argmax(1), labels))
 
     def binary_scores(
         self, scores: Column, labels: tuple[Label, ...] | None, pos_label: Label | None, from_logits: bool
@@ -155,10 +191,8 @@ class Batch(Rows):
             return scores
         names, positive = labels or (0, 1), 1 if pos_label is None else pos_label
         if scores.shape[1] != 2 or positive not in names:
-            raise DataError(
-                f"threshold= and pos_label= need one score a row, or two columns that labels= names; the "
-                f"scores have {scores.shape[1]} columns, and the positive label is {positive!r}"
-            )
+            found = f" names; the scores have {scores.shape[1]} columns, and the positive label is {positive!r}"
+            raise DataError(Message("a binary task needs one score a row, or two columns that ", _LABELS, found))
         self.class_codes(labels, 2)
         scores, column = to_host(scores), names.index(positive)
         if from_logits:
@@ -169,7 +203,7 @@ class Batch(Rows):
         """A multilabel matrix as booleans."""
         values = self.labels(argument)
         if isinstance(values, Coded) or values.ndim != 2:
-            raise DataError(f"multilabel=True needs {argument} as a matrix of 0 and 1, with a column a label")
+            raise DataError("a multilabel task needs each row as a list of 0 and 1, with an entry a label")
         self.settle("number of labels", values.shape[1])
         if not all_within(values.ravel(), 0.0, 1.0):
             self.refuse((values < 0) | (values > 1), argument, "is not 0 or 1")
@@ -179,6 +213,23 @@ class Batch(Rows):
 @functools.cache
 def negative_fact(pos_label: Label | None) -> str:
     return f"label other than {1 if pos_label is None else pos_label!r}"
+
+
+def labels_at(columns: Array, labels: tuple[Label, ...] | None) -> Labels:
+    """The label that each column number stands for."""
+    if labels is None:
+        return columns
+    return Coded(columns, labels) if isinstance(labels[0], str) else np.array(labels)[columns]
+
+
+def _is_whole(name: Any) -> bool:
+    return isinstance(name, int) or (isinstance(name, float | Decimal) and math.isfinite(name) and name == int(name))
+
+
+def _all_between(scores: Column, low: float, high: float) -> bool:
+    if type(scores) is np.ndarray:
+        return all_within(scores if scores.ndim == 1 else scores.ravel(), low, high)
+    return low <= float(scores.amin()) and float(scores.amax()) <= high
 
 
 def _positions(values: Labels, labels: tuple[Label, ...]) -> Array:

@@ -15,12 +15,13 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import DataError
-from ..kernel import Array
+from ..kernel import Array, kernel
 from .integers import ranked
 
 Column = Any
 
 NATIVE = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
+_EXACT_INTEGERS = 2.0**53
 
 
 @dataclass(slots=True)
@@ -127,14 +128,25 @@ def _from_numpy(values: Any) -> Column:
 def _from_sequence(values: Any) -> Column:
     if values and isinstance(values[0], str):
         return Coded.of(values)
+    array = None
     if values and type(values[0]) is float:
         with contextlib.suppress(struct.error):  # three times as fast as NumPy, if all are numbers
-            return np.frombuffer(struct.pack(f"{len(values)}d", *values))
-    if values and hasattr(values[0], "detach"):
+            array = np.frombuffer(struct.pack(f"{len(values)}d", *values))
+    elif values and hasattr(values[0], "detach"):
         values = [to_host(tensor) for tensor in values]
-    array = np.asarray(values)
-    # NumPy would silently spell the numbers in a mixed list as text.
-    return _from_numpy(np.asarray(values, object) if array.dtype.kind in "US" else array)
+    array = np.asarray(values) if array is None else array
+    # NumPy would silently spell the numbers in a mixed list as text, and round large integers beside a float.
+    if array.dtype.kind in "US" or (array.dtype == np.float64 and _may_be_rounded(array.ravel())):
+        array = np.asarray(values, object)
+    return _from_numpy(array)
+
+
+@kernel
+def _may_be_rounded(values: Array) -> bool:
+    large = 0
+    for i in range(len(values)):
+        large += (abs(values[i]) >= _EXACT_INTEGERS) & (abs(values[i]) < np.inf)
+    return large > 0
 
 
 def _from_torch(tensor: Any) -> Column:
@@ -189,7 +201,8 @@ def _from_arrow(values: Any) -> Column:
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         return _from_arrow_lists(values)
     if pa.types.is_decimal(kind):
-        return _from_arrow(values.cast(pa.string()).cast(pa.float64()))  # by way of text, to round correctly
+        numbers = _from_arrow(values.cast(pa.string()).cast(pa.float64()))  # by way of text, to round correctly
+        return Coded.of(values.to_pylist()) if _may_be_rounded(numbers) else numbers  # databases keep ids as decimals
     if pa.types.is_timestamp(kind):
         return _arrow_buffer(values, f"M8[{kind.unit}]", np.datetime64("NaT", kind.unit))
     if pa.types.is_floating(kind):

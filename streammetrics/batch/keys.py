@@ -13,6 +13,7 @@ import numpy as np
 
 from ..errors import DataError
 from ..kernel import Array
+from ..messages import Message, Setting
 from .batch import Batch
 from .columns import Coded, Column, missing, plain
 from .integers import ranked, sorting
@@ -63,9 +64,9 @@ def _spelled_once(values: Column, limit: int) -> Coded:
 
 def check_group_count(count: int, limit: int) -> None:
     if count > limit:
+        found = f"there are {count:,} groups or more, past the limit of {limit:,}"
         raise DataError(
-            f"there are {count:,} groups or more, past the limit of {limit:,}; check that the key is not a "
-            "row id or a score, or raise max_groups="
+            Message(found, "; check that the key is not a row id or a score, or raise ", Setting("max_groups"))
         )
 
 
@@ -100,17 +101,21 @@ def panes(batch: Batch, length: Fraction, is_duration: bool, unit: str | None) -
             times = moments
     if not isinstance(times, Coded) and times.dtype.kind == "M":
         if not is_duration:
-            raise DataError("time holds datetimes, so the window's size must be a duration, such as '1h'")
+            raise DataError("the times are dates, so the window's size must be a duration, such as '1h'")
         batch.require(times == times, "time", MISSING)
         times, unit = times.astype("M8[us]", copy=False).view(np.int64), "us"
     elif is_duration and unit is None:
-        raise DataError("time holds numbers; say what they count with unit= ('s', 'ms', 'us' or 'ns')")
+        raise DataError(
+            Message("the times are numbers; say what they count with ", Setting("unit"), " (s, ms, us or ns)")
+        )
     elif isinstance(times, Coded) or times.dtype.kind != "i":
         times = batch.numbers("time")
     if is_duration:
         scale = UNITS[unit or "us"]
         low, high, length = float(_YEARS[0] / scale), float(_YEARS[1] / scale), length / scale
-        batch.require((times > low) & (times < high), "time", "is not in the years 1000 to 9000; check unit=")
+        batch.require(
+            (times > low) & (times < high), "time", Message("is not in the years 1000 to 9000; check ", Setting("unit"))
+        )
     if times.dtype.kind == "i" and length.denominator == 1 and length < 2**63:
         return factorised(times // np.int64(length.numerator))
     index = np.floor(times * float(length.denominator) / float(length.numerator))

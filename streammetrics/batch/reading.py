@@ -8,34 +8,44 @@ import numpy as np
 
 from ..errors import DataError
 from ..kernel import Array
+from . import ambiguity
 from .batch import Batch, Label
 from .columns import NATIVE, Coded, Column, column, converter, missing, to_host
 from .rows import Facts
 
-ARGUMENTS = ("y_true", "y_pred", "y_score", "sample_weight", "mask", "group", "time")
+ARGUMENTS = ("y_true", "y_pred", "y_score", "sample_weight", "mask", "group", "time", "values")
 
 
 class Reading:
     """How a metric reads a batch.
 
     `needs` says what its states take: "numbers" or "labels" from `y_pred`, "scores" from `y_score`, "group",
-    "time" and whether that is a "numeric time"; and whether a wider `y_true` holds "columns" or "tokens".
+    "time" and whether that is a "numeric time", "values"; and whether a wider `y_true` holds "columns" or "tokens".
+    It also says what the settings have chosen: "one-hot", "said tokens", "binary" and "single label"; and what
+    they have left open, so that class scores must be "probabilities", and "not two columns".
     """
 
     def __init__(
-        self, needs: frozenset[str], ignore_index: Label | None, nan_policy: str, class_axis: int | None
+        self,
+        needs: frozenset[str],
+        ignore_index: Label | None,
+        nan_policy: str,
+        class_axis: int | None,
+        one_hot_labels: tuple[Label, ...] | None,
     ) -> None:
+        self.one_hot, self.one_hot_labels = "one-hot" in needs, one_hot_labels
         self.needs, self.ignore_index, self.nan_policy, self.class_axis = (needs, ignore_index, nan_policy, class_axis)
         self.compares = not needs.isdisjoint(("numbers", "labels", "scores"))
         self.is_ambiguous = {"labels", "scores"} <= needs  # one 1-D argument could not serve as both
         self.takes_classes_last = "tokens" in needs and class_axis in (None, 1, -1)
         self.keeps_all = ignore_index is None and nan_policy == "raise"
+        self.checks_class_scores = not needs.isdisjoint(("probabilities", "not two columns"))
 
-    def read(self, facts: Facts, *arguments: Any) -> Batch:
-        """A batch from the values of `ARGUMENTS`, in that order."""
-        values, y_pred, y_score, weights, mask, group, time = arguments
-        is_one_column = not self.needs and y_pred is y_score is group is time is None  # such as a training loss
-        if is_one_column and (batch := self.read_simple(facts, values, values, weights, mask)):
+    def read(self, facts: Facts, is_first: bool, *arguments: Any) -> Batch:
+        """A batch from the values of `ARGUMENTS`, in that order. The first is held to one meaning."""
+        y_true, y_pred, y_score, weights, mask, group, time, values = arguments
+        is_one_column = self.needs == {"values"} and y_pred is y_score is group is time is values is None
+        if is_one_column and (batch := self.read_simple(facts, y_true, y_true, weights, mask)):  # a training loss
             return batch
         given = {name: value for name, value in zip(ARGUMENTS, arguments, strict=True) if value is not None}
         given = self._wanted(given)
@@ -46,22 +56,67 @@ class Reading:
         shape = columns["y_true"].shape
         if 0 in shape and all(0 in columns[name].shape for name in given if name != "group"):
             return Batch(facts, np.empty(0), None, None)
-        rows = self._rows(shape, columns)
+        if self.one_hot:
+            columns["y_true"], rows = self._one_hot_rows(columns["y_true"])
+            shape = rows
+        else:
+            self._refuse_ambiguous(columns, is_first)
+            rows = self._rows(shape)
         for name, values in columns.items():
             if name == "group":
                 columns[name] = _key_columns(values, rows)
-            else:
+            elif not (self.one_hot and name == "y_true"):
                 columns[name] = self._align(name, values, shape, rows)
         second = columns["y_pred"] if "y_pred" in columns else columns.get("y_score", columns["y_true"])
         scores = columns.get("y_score", second)
-        if second is scores and self.is_ambiguous and second.ndim == columns["y_true"].ndim:
+        if second is scores and self.is_ambiguous and second.ndim == columns["y_true"].ndim - self.one_hot:
             raise DataError(
                 "one argument would be read both as predicted labels and as scores; give the label metrics "
                 "threshold=, or pass both y_pred and y_score="
             )
         batch = Batch(facts, columns["y_true"], second, scores)
         batch.sample_weight, batch.group, batch.time = map(columns.get, ("sample_weight", "group", "time"))
-        return self._drop(batch, columns.get("mask"), hidden)
+        batch.values = columns.get("values")
+        return self._checked(self._drop(batch, columns.get("mask"), hidden))
+
+    def _refuse_ambiguous(self, columns: dict[str, Column], is_first: bool) -> None:
+        y_true = columns["y_true"]
+        second: Column = columns.get("y_score", columns.get("y_pred"))
+        if "tokens" not in self.needs or not self.needs.isdisjoint(("said tokens", "columns")):
+            return
+        if y_true.ndim < 2 or y_true.shape[1:] == (1,) or second.shape != y_true.shape:
+            return
+        has_multilabel_form = "single label" not in self.needs
+        if y_true.ndim > 2:
+            if is_first:
+                ambiguity.refuse_one_hot(y_true, second, (1, -1) if self.class_axis is None else (self.class_axis,))
+        elif "scores" in self.needs:
+            raise ambiguity.matrix_refusal(
+                f"the truth and its scores both have shape {y_true.shape}", has_multilabel_form
+            )
+        elif is_first and self.ignore_index is None and "binary" not in self.needs:
+            ambiguity.refuse_indicators(y_true, second, has_multilabel_form)
+
+    def _one_hot_rows(self, y_true: Column) -> tuple[Column, tuple[int, ...]]:
+        """The truth with a row for each label that it marks, and the shape of those labels."""
+        shape, axis = tuple(y_true.shape), -1 if self.class_axis is None else self.class_axis
+        if len(shape) > 2 and self.class_axis is None:
+            raise DataError(f"y_true has shape {shape}; pass class_axis= to say which axis holds classes")
+        if len(shape) < 2 or not -len(shape) <= axis < len(shape) or shape[axis] < 2:
+            raise DataError(f"one_hot=True needs y_true with an axis of two classes or more, but its shape is {shape}")
+        rows = shape[:axis] + shape[axis:][1:]
+        return to_host(_classes_last(y_true, axis, math.prod(rows))), rows
+
+    def _checked(self, batch: Batch) -> Batch:
+        """Once the rows that do not count are gone."""
+        if batch.size and self.one_hot:
+            batch = batch.from_one_hot(self.one_hot_labels)
+        if batch.size and self.checks_class_scores and batch.y_score.ndim > 1:
+            if "probabilities" in self.needs:
+                ambiguity.require_probabilities(batch)
+            if "not two columns" in self.needs:
+                ambiguity.refuse_two_columns(batch)
+        return batch
 
     def read_simple(self, facts: Facts, y_true: Any, second: Any, weights: Any, mask: Any) -> Batch | None:
         """The batches of a training loop, which need no lining up, at a fifth of the cost of `read`."""
@@ -91,20 +146,22 @@ class Reading:
             return None
         batch = Batch(facts, y_true, second, second)
         if weights is mask is None and self.keeps_all:
-            return batch
+            return self._checked(batch) if self.checks_class_scores and second.ndim > 1 else batch
         try:
             batch.sample_weight = weights = None if weights is None else _SIMPLE[type(weights)](weights)
             mask = None if mask is None else _SIMPLE[type(mask)](mask)
         except (KeyError, TypeError, ValueError, OverflowError):
             return None
         fits = (weights is None or weights.shape == y_true.shape) and (mask is None or mask.shape == y_true.shape)
-        return self._drop(batch, mask, []) if fits else None
+        return self._checked(self._drop(batch, mask, [])) if fits else None
 
     def _wanted(self, given: dict[str, Any]) -> dict[str, Any]:
         """The arguments that this metric reads, with a batch given as one object taken apart."""
         for name, wrapper in (("group", "Grouped"), ("time", "Windowed")):
             if name in given and name not in self.needs:
                 raise DataError(f"{name}= was given to a metric that would ignore it; wrap it in {wrapper}")
+        if "values" in given and "values" not in self.needs:
+            raise DataError("values= was given to a metric that would ignore it; it is for Mean")
         if "y_pred" not in given and "y_score" not in given:
             given = self._unpacked(given.pop("y_true", None)) | given
         elif not self.compares:
@@ -119,6 +176,13 @@ class Reading:
                 "the batch has no predictions: call update(y_true, y_pred), or pass a (y_true, y_pred) "
                 "tuple or a table with columns y_true and y_pred or y_score"
             )
+        if "values" in self.needs and self.compares and "values" not in given:
+            raise DataError(
+                "beside metrics of predictions, Mean would average the true labels; give it a number a row with "
+                "values=, such as each row's loss"
+            )
+        if not self.compares and given.get("y_true") is None and "values" in given:
+            given["y_true"] = given.pop("values")
         for name in ("y_true", *self.needs.intersection(("group", "time"))):
             if given.get(name) is None:
                 raise DataError(f"the batch has no {name}; pass it as an argument or a column of that name")
@@ -130,10 +194,10 @@ class Reading:
         names = whole if isinstance(whole, Mapping) else column_names(whole)
         if names is None:
             return {"y_true": whole}
-        unread = {"group", "time"} - self.needs | (set() if self.compares else {"y_pred", "y_score"})
+        unread = {"group", "time", "values"} - self.needs | (set() if self.compares else {"y_pred", "y_score"})
         return {n: whole[n] for n in ARGUMENTS if n in names and n not in unread and whole[n] is not None}
 
-    def _rows(self, shape: tuple[int, ...], columns: dict[str, Column]) -> tuple[int, ...]:
+    def _rows(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """The leading axes of `y_true` that index rows."""
         if len(shape) < 2 or shape[1:] == (1,):
             return shape[:1]
@@ -141,12 +205,6 @@ class Reading:
             if len(shape) > 2 or "tokens" in self.needs:
                 raise DataError(f"y_true has shape {shape}; reshape it to (rows,) or (rows, outputs)")
             return shape[:1]
-        scores = columns.get("y_score", columns.get("y_pred"))
-        if "scores" in self.needs and scores is not None and len(shape) == 2 and scores.shape == shape:
-            raise DataError(
-                f"y_true and its scores both have shape {shape}: an indicator matrix needs multilabel=True, "
-                "one-hot rows need y_true.argmax(1), and one score a token or pixel needs both flattened"
-            )
         return shape
 
     def _align(self, name: str, values: Column, shape: tuple[int, ...], rows: tuple[int, ...]) -> Column:
@@ -168,19 +226,32 @@ class Reading:
 
     def _drop(self, batch: Batch, mask: Column, hidden: list[Array]) -> Batch:
         for entries in hidden:
-            batch = batch.only(~_by_row(entries, batch.offered)[batch.origin()])
+            batch = batch.only(~self._hidden_rows(entries, batch.offered)[batch.origin()])
         if mask is not None:
             batch = batch.only(_flags(mask)[batch.origin()])
         if self.ignore_index is not None:
-            truth, ignored = batch.y_true, self.ignore_index
-            hits = truth.map(lambda name: name == ignored, bool) if isinstance(truth, Coded) else truth == ignored
-            batch = batch.only(~_by_row(hits, batch.size))
+            batch = batch.only(~self._ignored(batch))
         if self.nan_policy == "omit" and batch.size:
-            columns = (batch.y_true, batch.y_pred, batch.y_score, batch.sample_weight, batch.time)
+            columns = (batch.y_true, batch.y_pred, batch.y_score, batch.sample_weight, batch.time, batch.values)
             gaps = np.any([_by_row(missing(c), batch.size) for c in columns if c is not None], axis=0)
             batch = batch.only(~gaps)
             batch.omitted = int(gaps.sum())
         return batch if batch.sample_weight is None else batch.weighed()
+
+    def _hidden_rows(self, entries: Array, rows: int) -> Array:
+        """The rows in which a masked array hides any entry."""
+        if entries.size > rows and entries.ndim > 2 and self.class_axis is not None:
+            entries = np.moveaxis(entries, self.class_axis, -1)
+        return _by_row(entries, rows)
+
+    def _ignored(self, batch: Batch) -> Any:
+        truth, ignored = batch.y_true, self.ignore_index
+        if self.one_hot:
+            return batch.floats("y_true")[
+                :, [label == ignored for label in self.one_hot_labels or range(truth.shape[1])]
+            ].any(1)
+        hits = truth.map(lambda name: name == ignored, bool) if isinstance(truth, Coded) else truth == ignored
+        return _by_row(hits, batch.size)
 
 
 class _Simple(dict[type, Any]):

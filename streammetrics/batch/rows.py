@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import DataError
 from ..kernel import Array, FloatArray, in_parallel, kernel, spans
+from ..messages import Advice, Message
 from .columns import Coded, Column, take, to_host
 
 Facts = dict[str, Any]
@@ -16,7 +17,9 @@ Facts = dict[str, Any]
 
 FLOATS = frozenset(map(np.dtype, "fd"))
 LARGEST = sys.float_info.max
-MISSING = "is missing; drop such rows with mask= or nan_policy='omit'"
+_SKIP = "leave such rows out with --skip-bad-rows"
+MISSING = Message("is missing; ", Advice("drop such rows with mask= or nan_policy='omit'", _SKIP))
+INFINITE = Message("is infinite; ", Advice("drop such rows with mask=", _SKIP))
 
 
 def agree(known: Facts, name: str, value: Any, error: type[ValueError]) -> None:
@@ -31,6 +34,8 @@ class Rows:
     # Defaults live on the class, so that a plain batch costs little to build.
     group: Column = None
     time: Column = None
+    values: Column = None
+    _probabilities: Column = None
     _origin: Array | None = None
     _offered: int | None = None
     _positives: tuple[Any, Any] = (None, None)
@@ -48,9 +53,9 @@ class Rows:
         y_score = y_pred if self.y_score is self.y_pred else take(self.y_score, rows)
         part = type(self)(self.known, take(self.y_true, rows), y_pred, y_score)
         part.learned = self.learned
-        if not (self.sample_weight is self.group is self.time is None):
+        if not (self.sample_weight is self.group is self.time is self.values is None):
             part.sample_weight = take(self.sample_weight, rows)
-            part.group, part.time = take(self.group, rows), take(self.time, rows)
+            part.group, part.time, part.values = take(self.group, rows), take(self.time, rows), take(self.values, rows)
         return part
 
     def only(self, kept: Array) -> Self:
@@ -111,7 +116,7 @@ class Rows:
         value = cells[np.argmax(bad[rows[0]])] if bad.ndim > 1 else cells
         value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
         rows = np.arange(self.offered)[self.origin()][rows]
-        error = DataError(f"{argument} holds {value!r:.80} at row {rows[0]}, which {reason}")
+        error = DataError(Message(f"{argument} holds {value!r:.80} at row {rows[0]}, which ", reason))
         error.argument, error.rows, error.value, error.reason = argument, rows.tolist(), value, reason
         raise error
 
@@ -137,7 +142,7 @@ class Rows:
 
     def _refuse_non_finite(self, values: Array, argument: str) -> None:
         self.require(values == values, argument, MISSING)
-        self.require(np.isfinite(values), argument, "is infinite; drop such rows with mask=")
+        self.require(np.isfinite(values), argument, INFINITE)
 
     def numbers(self, argument: str) -> FloatArray:
         """A column as finite float64."""

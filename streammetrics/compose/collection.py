@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..batch import Facts, agree
+from ..batch import Facts, Label, agree
 from ..errors import NoIntervalError
 from ..metric import Metric, Record, Request
 from ..settings import required
@@ -53,6 +53,12 @@ class Composite(Metric):
         if len(axes) > 1:
             raise ValueError(f"class_axis differs between metrics that read the same scores: {axes}")
         return axes.pop() if axes else None
+
+    def _one_hot_labels(self) -> tuple[Label, ...] | None:
+        orders = {member._one_hot_labels() for member in self._members()} - {None}
+        if len(orders) > 1 and "one-hot" in self._needs():
+            raise ValueError(f"labels differs between metrics that read the same one-hot truth: {orders}")
+        return orders.pop() if orders else None
 
     def _given_facts(self) -> Facts:
         facts: Facts = {}

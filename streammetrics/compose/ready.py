@@ -50,21 +50,25 @@ def applicable(cls: Any, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def regression_metrics(
-    *, multioutput: str | Sequence[float] = "uniform_average", nan_policy: NanPolicy = "raise"
+    *, multioutput: str | Sequence[float] | None = None, nan_policy: NanPolicy = "raise"
 ) -> MetricCollection:
     """MAE, MSE, RMSE, the median and largest absolute error, R2 and explained variance.
+
+    Without `multioutput`, each has its own default for several outputs: the largest error, and the mean of the rest.
 
     >>> regression_metrics().update([1, 2, 3], [1, 2, 4]).compute()["r2_score"]
     0.5
     """
-    return _collection(REGRESSION, nan_policy, None, multioutput=multioutput)
+    return _collection(REGRESSION, nan_policy, None, **({} if multioutput is None else {"multioutput": multioutput}))
 
 
 def binary_metrics(
     threshold: float = 0.5,
     pos_label: Label = 1,
-    from_logits: bool = False,
+    from_logits: bool | None = None,
     *,
+    multilabel: Literal[False] | None = None,
+    one_hot: bool = False,
     ignore_index: Label | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> MetricCollection:
@@ -75,7 +79,9 @@ def binary_metrics(
     0.75
     """
     settings = {"threshold": threshold, "pos_label": pos_label, "from_logits": from_logits}
-    return _collection(BINARY_LABELS + BINARY_SCORES, nan_policy, ignore_index, **settings)
+    return _collection(
+        BINARY_LABELS + BINARY_SCORES, nan_policy, ignore_index, multilabel=multilabel, one_hot=one_hot, **settings
+    )
 
 
 def multiclass_metrics(
@@ -83,6 +89,8 @@ def multiclass_metrics(
     average: Literal["micro", "macro", "weighted"] | None = "macro",
     labels: Sequence[Label] | None = None,
     class_axis: int | None = None,
+    multilabel: Literal[False] | None = None,
+    one_hot: bool = False,
     ignore_index: Label | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> MetricCollection:
@@ -91,4 +99,13 @@ def multiclass_metrics(
     >>> multiclass_metrics().update([0, 1, 2, 2], [0, 1, 2, 0]).compute()["accuracy"]
     0.75
     """
-    return _collection(MULTICLASS, nan_policy, ignore_index, average=average, labels=labels, class_axis=class_axis)
+    return _collection(
+        MULTICLASS,
+        nan_policy,
+        ignore_index,
+        average=average,
+        labels=labels,
+        class_axis=class_axis,
+        multilabel=multilabel,
+        one_hot=one_hot,
+    )

@@ -14,6 +14,7 @@ from ..batch import Batch, Coded, Label
 from ..batch.columns import plain
 from ..batch.keys import EPOCH, MICROSECOND, UNITS, microseconds, panes
 from ..errors import DataError
+from ..messages import Message, Setting
 from ..metric import Metric
 from ..states.shelves import Shelf
 from ..states.state import State
@@ -53,7 +54,11 @@ class Panes(Keyed):
             self.template.check_room(batch, self.panes.values(), self._groups)
         keys = panes(batch, self.length, self.is_duration, self.unit)
         if self.children.count_with(keys.names) > MOST_PANES:
-            raise DataError(f"the times fall in more than {MOST_PANES:,} windows; choose a longer size, or keep=")
+            raise DataError(
+                Message(
+                    f"the times fall in more than {MOST_PANES:,} windows; choose longer ones, or pass ", Setting("keep")
+                )
+            )
         return keys
 
     def starts_over(self, pane: int) -> range:
@@ -162,9 +167,11 @@ class Windowed(KeyedMetric):
         if isinstance(spelled, str) != is_duration or stride > length:
             raise ValueError(f"step must be no longer than size, and of its kind: {step!r}, {size!r}")
         if unit not in (None, *UNITS) or (unit and not is_duration):
-            raise ValueError(f"unit= must be one of {', '.join(UNITS)}, and needs a duration as the size")
+            raise ValueError(
+                Message(Setting("unit"), f" must be one of {', '.join(UNITS)}, and needs a duration as the size")
+            )
         if keep is not None and not (isinstance(keep := plain(keep), int) and keep > 0):
-            raise ValueError(f"keep= must be a whole number of windows, 1 or more, not {keep!r}")
+            raise ValueError(Message(Setting("keep"), f" must be a whole number of windows, 1 or more, not {keep!r}"))
         width, pace = (length / stride).as_integer_ratio()
         if width > MOST_PANES_A_WINDOW:
             raise ValueError(f"a window may span at most {MOST_PANES_A_WINDOW:,} steps; choose a longer step")

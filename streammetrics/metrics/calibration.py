@@ -29,7 +29,7 @@ class _Binned(ClassifierMetric):
         self._limit("n_bins", 1, 10_000, int)
 
     def _new_state(self) -> State:
-        key = type(self)._forecast, self._labels, self.pos_label, self.from_logits
+        key = type(self)._forecast, self._labels, self.pos_label, self._logits
         return CalibrationBins(self._forecast, key, self.n_bins)
 
     def _forecast(self, batch: Batch) -> tuple[Array, Array]:
@@ -37,7 +37,7 @@ class _Binned(ClassifierMetric):
         scores = batch.scores(probabilities=not self.from_logits)
         batch.settle("number of score columns", 1 if scores.ndim == 1 else scores.shape[1])
         if scores.ndim == 1 or self.pos_label is not None:
-            scores = batch.binary_scores(scores, self._labels, self.pos_label, self.from_logits)
+            scores = batch.binary_scores(scores, self._labels, self.pos_label, self._logits)
             return batch.positives(self.pos_label)[0], sigmoid(scores) if self.from_logits else scores
         codes, best = batch.class_codes(self._labels, scores.shape[1]), best_classes(scores)
         if self.from_logits:
@@ -100,7 +100,7 @@ class CalibrationCurve(_Binned):
     def _new_state(self) -> State:
         if self.strategy == "uniform":
             return super()._new_state()
-        return Buckets(self._labels, self._positive, self.from_logits, False, self.capacity, not self.from_logits)
+        return Buckets(self._labels, self._positive, self._logits, False, self.capacity, not self.from_logits)
 
     def _edges(self, rankings: Rankings, at: int) -> FloatArray:
         """`np.percentile`'s, with each weight standing for its share of the rows."""

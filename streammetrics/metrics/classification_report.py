@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..errors import NoIntervalError
+from ..messages import Message, Setting
 from ..states.state import Several, State, Summaries
 from .labels import LabelMetric
 from .outcomes import F1Score, OutcomeMetric, Precision, Recall
@@ -56,7 +57,7 @@ class ClassificationReport(LabelMetric):
         super()._check()
         self._limit("digits", 0, 17, int)
         shared = {name: value for name, value in self.settings.items() if name not in ("target_names", "digits")}
-        averages: list[Any] = [None, "micro", "macro", "weighted", *["samples"] * self.multilabel]
+        averages: list[Any] = [None, "micro", "macro", "weighted", *["samples"] * bool(self.multilabel)]
         self._formulas = {
             average: [cls(average=average, **shared) for cls in _COLUMNS.values()] for average in averages
         }
@@ -75,8 +76,9 @@ class ClassificationReport(LabelMetric):
             return report
         counts, *by_row = summary.parts if isinstance(summary, Summaries) else [summary]
         if self.target_names and len(self.target_names) != len(labels):
-            mend = "name each of labels=, less ignore_index" if self.labels else "give labels= too"
-            raise ValueError(f"there are {len(labels)} classes but {len(self.target_names)} target_names; {mend}")
+            mend = ", less any that is ignored" if self.labels else " too"
+            found = f"there are {len(labels)} classes but {len(self.target_names)} target_names"
+            raise ValueError(Message(found, "; name each of " if self.labels else "; give ", Setting("labels"), mend))
         outcomes = counts.outcomes_of(labels)
         for average, formulas in self._formulas.items():
             states = by_row if average == "samples" else [counts] * 3

@@ -15,13 +15,17 @@ class ClassifierMetric(Metric):
     Column `j` of `(n, K)` scores means `labels[j]`, or `j`. One score a row belongs to `pos_label`, which
     defaults to 1. Scores with more than two axes need `class_axis`. With `multilabel`, `y_true` is a matrix of 0
     and 1, and `labels` either names all its columns or numbers those to use.
+    With `one_hot`, each row of `y_true` marks one class.
+
+    `from_logits` and `multilabel` are None until they are said. A batch that either value would suit is then refused.
     """
 
     labels: Sequence[Label] | None = None
     pos_label: Label | None = None
-    from_logits: bool = False
+    from_logits: bool | None = None
     class_axis: int | None = None
-    multilabel: bool = False
+    multilabel: bool | None = None
+    one_hot: bool = False
     _takes_multilabel: ClassVar[bool] = False
 
     def _check(self) -> None:
@@ -30,7 +34,9 @@ class ClassifierMetric(Metric):
         if self.multilabel and not self._takes_multilabel:
             raise ValueError(f"{type(self).__name__} has no multilabel form")
         if self.multilabel and (self.ignore_index is not None or self.pos_label not in (None, 1)):
-            raise ValueError("multilabel=True takes no ignore_index or pos_label; leave rows out with mask=")
+            raise ValueError("a multilabel task has no label to ignore, and its positive label is always 1")
+        if self.multilabel and self.one_hot:
+            raise ValueError("a row marks one class or any number of labels: give one_hot or multilabel, not both")
         if self.pos_label is not None:
             self.pos_label = _label(self.pos_label, "pos_label")
         if self.labels is not None:
@@ -41,7 +47,23 @@ class ClassifierMetric(Metric):
                 raise ValueError(f"labels must be distinct, and all text or all numbers: {self.labels!r:.200}")
 
     def _needs(self) -> frozenset[str]:
-        return frozenset(("scores", "columns" if self.multilabel else "tokens"))
+        chosen = {
+            "columns" if self.multilabel else "tokens": True,
+            "said tokens": self.multilabel is False,
+            "one-hot": self.one_hot,
+            "single label": not self._takes_multilabel,
+        }
+        return frozenset(("scores", *(need for need, is_so in chosen.items() if is_so)))
+
+    def _meaning(self) -> dict[str, Any]:
+        return super()._meaning() | {"from_logits": self._logits, "multilabel": bool(self.multilabel)}
+
+    def _one_hot_labels(self) -> tuple[Label, ...] | None:
+        return self._labels
+
+    @property
+    def _logits(self) -> bool:
+        return bool(self.from_logits)
 
     def _class_axis(self) -> int | None:
         return self.class_axis

@@ -32,7 +32,7 @@ class ConfusionMatrix(LabelMetric):
     def _check(self) -> None:
         super()._check()
         self._choose("normalize", None, "true", "pred", "all")
-        self.one_vs_rest |= self.multilabel
+        self.one_vs_rest |= bool(self.multilabel)
 
     def _cells(self, counts: Counts) -> tuple[Counts, FloatArray]:
         cells = counts.among(self._classes(counts))

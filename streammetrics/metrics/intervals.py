@@ -23,10 +23,10 @@ def wilson(share: Any, size: Any, confidence: float) -> tuple[Any, Any]:
 
 def of_mean(mean: Any, variance: Any, size: Any, confidence: float) -> tuple[Any, Any]:
     """Student's, from the variance of one row; nan for a single row."""
-    z, freedom = normal_quantile(confidence), np.where(size > 1 + 1e-9, size - 1, np.nan)
-    terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
-    t = z + sum(term / freedom**power for power, term in enumerate(terms, 1))  # Fisher's series for Student's t
-    reach = t * np.sqrt(np.maximum(variance, 0) / freedom)
+    from scipy.special import stdtrit  # slow to import, and needed for nothing else
+
+    freedom = np.where(size > 1 + 1e-9, size - 1, np.nan)
+    reach = stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(np.maximum(variance, 0) / freedom)
     return mean - reach, mean + reach
 
 

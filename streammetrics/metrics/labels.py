@@ -36,7 +36,8 @@ class LabelMetric(ClassifierMetric):
         self._limit("threshold", *((0, 1) if self.from_logits else (-np.inf, np.inf)))
 
     def _needs(self) -> frozenset[str]:
-        return super()._needs() - {"scores"} | {"labels" if self.threshold is None else "scores"}
+        needs = super()._needs() - {"scores"} | {"labels" if self.threshold is None else "scores"}
+        return needs | {"binary"} if self._binary else needs
 
     def _given_facts(self) -> Facts:
         if not self.labels or self.multilabel:
@@ -53,17 +54,17 @@ class LabelMetric(ClassifierMetric):
         return False
 
     def _new_state(self) -> State:
-        reading = self._labels, self.threshold, self.from_logits
+        reading = self._labels, self.threshold, self._logits
         if self._by_row:
             return loss_sum(self, self._row_values)
         if self.multilabel:
             return LabelTotals(*reading)
         if self.threshold is not None:
-            return Confusion(self._labels, True, self.pos_label, self.threshold, self.from_logits)
+            return Confusion(self._labels, True, self.pos_label, self.threshold, self._logits)
         return Confusion(self._labels, self._binary, self.pos_label if self._binary else None)
 
     def _row_values(self, batch: Batch) -> tuple[Any, Any]:
-        true, pred = indicator_pair(batch, self._labels, self.threshold, self.from_logits)
+        true, pred = indicator_pair(batch, self._labels, self.threshold, self._logits)
         if self.labels and isinstance(self.labels[0], int):
             true, pred = true[:, np.array(self.labels)], pred[:, np.array(self.labels)]
         tp, actual, called = (
@@ -77,11 +78,11 @@ class LabelMetric(ClassifierMetric):
 
     @property
     def classes(self) -> list[Any]:
-        """The labels that an array result runs over: `labels`, or else those seen so far, sorted."""
+        """The labels that an array result runs over: `labels`, or the scores' columns, or those seen, sorted."""
         return list(self._classes(self._state.summary()))
 
     def _classes(self, counts: Counts) -> Any:
-        return self.labels or getattr(counts, "labels", ())
+        return self.labels or getattr(counts, "classes", ())
 
     def _value(self, counts: Counts) -> Any:
         raise NotImplementedError
@@ -112,7 +113,7 @@ class _ShareOfRows(LabelMetric):
 
     @property
     def _by_row(self) -> bool:
-        return self.multilabel
+        return bool(self.multilabel)
 
     def _wilson(self, counts: Counts | Moments, share: float, confidence: float) -> tuple[Any, Any]:
         low, high = wilson(share, np.sum(counts.effective_size), confidence)

@@ -68,7 +68,7 @@ def loss_sum(
     shares a state with it."""
     twin = vars(type(metric)).get("_same_loss_as")
     owner: Any = twin(**metric.settings) if twin else metric
-    return LossSum(loss, (owner.__class__, repr(owner.settings)), admits)
+    return LossSum(loss, (owner.__class__, repr(owner._meaning())), admits)
 
 
 def ratio_moments(pair: Moments) -> tuple[FloatArray, FloatArray]:
@@ -84,7 +84,8 @@ class MeanLoss(MomentMetric):
     greater_is_better: ClassVar[bool | None] = False
 
     def _new_state(self) -> State:
-        return loss_sum(self, self._loss, self._admits)
+        # A user's loss may refuse any row, so it has to see each at the update that brings it.
+        return loss_sum(self, self._loss, self._admits if is_ours(self) else None)
 
     def _loss(self, batch: Batch) -> Any:
         raise NotImplementedError
@@ -100,6 +101,8 @@ class MeanLoss(MomentMetric):
 class Mean(MeanLoss):
     """The mean of any values, such as a training loss: `update(values)`.
 
+    In a collection with metrics of predictions, it reads `values=`, a number a row.
+
     >>> Mean().update(2.0, sample_weight=30).update(6.0, sample_weight=10).compute()
     3.0
     """
@@ -107,7 +110,7 @@ class Mean(MeanLoss):
     greater_is_better = None
 
     def _needs(self) -> frozenset[str]:
-        return frozenset()
+        return frozenset(("values",))
 
     def _loss(self, batch: Batch) -> FloatArray:
-        return batch.finite("y_true")
+        return batch.finite("y_true" if batch.values is None else "values")

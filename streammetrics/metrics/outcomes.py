@@ -51,8 +51,11 @@ class OutcomeMetric(LabelMetric):
         return self.average == "binary"
 
     def _classes(self, counts: Counts) -> Any:
-        classes = [self._positive] if self._binary else super()._classes(counts)
-        if self.ignore_index is None or self._binary:
+        if self._binary:
+            return [self._positive]
+        # A class that no row holds keeps its place in an array, but enters no average.
+        classes = super()._classes(counts) if self.average is None else self.labels or getattr(counts, "labels", ())
+        if self.ignore_index is None:
             return classes
         return [label for label in classes if label != self.ignore_index]
 

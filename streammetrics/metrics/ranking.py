@@ -23,9 +23,10 @@ ROUNDING = 1e-12
 class BucketMetric(ClassifierMetric):
     """A formula over sorted score buckets: exact up to `capacity` distinct scores a class, then bounded.
 
-    Any finite scores will do. `(n, K)` scores are taken one class against the rest, unless `pos_label`
-    picks one of two columns. `from_logits` ranks them by their softmax, and reports thresholds as
-    probabilities. `capacity` defaults to 32,768, or to `max(2048, 65536 // K)`.
+    One score a row may be any finite number. `(n, K)` scores are taken one class against the rest, unless
+    `pos_label` picks one of two columns, and must be probabilities until `from_logits` is said: True ranks them by
+    their softmax and reports thresholds as probabilities, and False ranks each column as it is.
+    `capacity` defaults to 32,768, or to `max(2048, 65536 // K)`.
     """
 
     capacity: int | None = None
@@ -35,8 +36,12 @@ class BucketMetric(ClassifierMetric):
         super()._check()
         self._limit("capacity", 16, 2**30, int)
 
+    def _needs(self) -> frozenset[str]:
+        is_open = self.from_logits is None and not self.multilabel
+        return super()._needs() | {"probabilities"} if is_open else super()._needs()
+
     def _new_state(self) -> State:
-        return Buckets(self._labels, self.pos_label, self.from_logits, self.multilabel, self.capacity, False)
+        return Buckets(self._labels, self.pos_label, self._logits, bool(self.multilabel), self.capacity, False)
 
     @property
     def classes(self) -> list[Any]:
@@ -72,15 +77,28 @@ class RankingMetric(BucketMetric):
 
     Over several classes, `average` is "macro", "weighted" by positives, "micro" to pool them, or None for
     an array over `classes`. With `multilabel`, "samples" ranks each row's labels and averages over rows.
+    "auto" is "macro", but refuses two columns of scores where the positive class alone would give another value.
     """
 
-    average: Literal["macro", "weighted", "micro", "samples"] | None = "macro"
+    average: Literal["auto", "macro", "weighted", "micro", "samples"] | None = "auto"
     greater_is_better = True
 
     def _check(self) -> None:
         super()._check()
-        by_row = ["samples"] * (self.multilabel and type(self)._of_rows is not RankingMetric._of_rows)
-        self._choose("average", "macro", "weighted", "micro", None, *by_row)
+        by_row = ["samples"] * (bool(self.multilabel) and type(self)._of_rows is not RankingMetric._of_rows)
+        self._choose("average", "auto", "macro", "weighted", "micro", None, *by_row)
+
+    @property
+    def _is_symmetric(self) -> bool:
+        """Whether two classes, each against the other, have the same value."""
+        return False
+
+    def _needs(self) -> frozenset[str]:
+        is_open = self.average == "auto" and self.pos_label is None and not (self.multilabel or self._is_symmetric)
+        return super()._needs() | {"not two columns"} if is_open else super()._needs()
+
+    def _meaning(self) -> dict[str, Any]:
+        return super()._meaning() | {"average": "macro" if self.average == "auto" else self.average}
 
     def _new_state(self) -> State:
         return loss_sum(self, self._row_values) if self.average == "samples" else super()._new_state()
@@ -169,6 +187,10 @@ class ROCAUC(RankingMetric):
         if self.max_fpr and self.average == "samples":
             raise ValueError("max_fpr does not apply to average='samples'")
 
+    @property
+    def _is_symmetric(self) -> bool:
+        return self.max_fpr in (None, 1)
+
     def _value(self, sweep: Sweep) -> float:
         limit = float(self.max_fpr or 1)
         area, chance = _area(sweep.tp, sweep.fp, limit), limit**2 / 2
@@ -190,6 +212,10 @@ class Gini(RankingMetric):
     0.5
     """
 
+    @property
+    def _is_symmetric(self) -> bool:
+        return True
+
     def _value(self, sweep: Sweep) -> float:
         return 2 * _area(sweep.tp, sweep.fp, 1.0) - 1
 
@@ -209,6 +235,10 @@ class KolmogorovSmirnov(RankingMetric):
     """
 
     _no_interval: ClassVar[str] = "the largest of many noisy gaps is biased upwards"
+
+    @property
+    def _is_symmetric(self) -> bool:
+        return True
 
     def _gaps(self, sweep: Sweep) -> FloatArray:
         return sweep.tp / sweep.tp[-1] - sweep.fp / sweep.fp[-1]

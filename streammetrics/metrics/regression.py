@@ -16,6 +16,8 @@ from ..states.state import State
 from .intervals import normal_quantile
 from .losses import MomentMetric
 
+MultiOutput = Literal["uniform_average", "raw_values", "variance_weighted", "pooled"] | Sequence[float]
+
 
 class RegressionMetric(MomentMetric):
     """A formula over `Moments`. Define `_value`, with one entry an output.
@@ -23,13 +25,13 @@ class RegressionMetric(MomentMetric):
     `multioutput` is "uniform_average", "raw_values" for an array, or one weight an output.
     """
 
-    multioutput: Literal["uniform_average", "raw_values", "variance_weighted"] | Sequence[float] = "uniform_average"
+    multioutput: MultiOutput = "uniform_average"
+    _other_averages: ClassVar[tuple[str, ...]] = ()
 
     def _check(self) -> None:
         super()._check()
         if not isinstance(self.multioutput, tuple):
-            extra = ["variance_weighted"] if isinstance(self, _VarianceShare) else []
-            self._choose("multioutput", "uniform_average", "raw_values", *extra)
+            self._choose("multioutput", "uniform_average", "raw_values", *self._other_averages)
         elif not (
             np.isfinite(self.multioutput).all() and min(self.multioutput, default=-1) >= 0 < sum(self.multioutput)
         ):
@@ -37,6 +39,10 @@ class RegressionMetric(MomentMetric):
 
     def _needs(self) -> frozenset[str]:
         return frozenset(("numbers", "columns"))
+
+    def _meaning(self) -> dict[str, Any]:
+        # The two read one state, and differ only for several outputs, where the receiver's choice holds.
+        return super()._meaning() | ({"multioutput": "uniform_average"} if self.multioutput == "pooled" else {})
 
     def _given_facts(self) -> Facts:
         return {"number of outputs": len(self.multioutput)} if isinstance(self.multioutput, tuple) else {}
@@ -110,19 +116,27 @@ class RootMeanSquaredError(MeanSquaredError):
 class MaxError(RegressionMetric):
     """The largest `|y_pred - y_true|`. Weights matter only where they are zero.
 
+    Several outputs are "pooled" by default, which gives the largest error in any of them.
+
     >>> MaxError().update([3, 5], [1, 9]).compute()
     4.0
     """
 
     greater_is_better = False
+    multioutput: MultiOutput = "pooled"
+    _other_averages = ("pooled",)
     _no_interval: ClassVar[str] = "a sample's largest error says nothing of how large one can be"
 
     def _value(self, moments: Moments) -> FloatArray:
         return moments.max_error
 
+    def _over_outputs(self, values: FloatArray, summary: Any) -> Any:
+        return float(values.max()) if self.multioutput == "pooled" else super()._over_outputs(values, summary)
+
 
 class _VarianceShare(RegressionMetric):
     force_finite: bool = True
+    _other_averages = ("variance_weighted",)
     greater_is_better = True
     _no_interval: ClassVar[str] = "it would need fourth moments of the targets with the errors, which are not kept"
 

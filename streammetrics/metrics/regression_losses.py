@@ -9,7 +9,7 @@ from ..kernel import FloatArray
 from ..states.moment_tables import SECOND
 from ..states.moments import Moments
 from .losses import MeanLoss, ratio_moments
-from .regression import RegressionMetric
+from .regression import MultiOutput, RegressionMetric
 
 _EPSILON = np.finfo(np.float64).eps
 
@@ -85,9 +85,20 @@ class SymmetricMeanAbsolutePercentageError(RegressionLoss):
 class WeightedMeanAbsolutePercentageError(RegressionLoss):
     """The sum of `|y_pred - y_true|` over the sum of `|y_true|`; nan if every target is 0.
 
+    Several outputs are "pooled" by default, so that both sums run over all of them.
+
     >>> WeightedMeanAbsolutePercentageError().update([0, 8], [1, 7]).compute()
     0.25
     """
+
+    multioutput: MultiOutput = "pooled"
+    _other_averages = ("pooled",)
+
+    def _over_outputs(self, values: FloatArray, losses: Moments) -> Any:
+        if self.multioutput != "pooled" or len(values) == 1:
+            return super()._over_outputs(values, losses)
+        targets = losses.mean(SECOND).sum()
+        return float(losses.mean().sum() / targets) if targets else np.nan
 
     def _error(self, y_true: FloatArray, y_pred: FloatArray) -> tuple[FloatArray, FloatArray]:
         return abs(y_pred - y_true), abs(y_true)

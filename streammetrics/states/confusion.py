@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..batch import Batch, Coded, Facts, Label
-from ..batch.batch import negative_fact
+from ..batch.batch import labels_at, negative_fact
 from ..batch.scores import best_classes, logit
 from ..kernel import Array
 from .cells import Cells, condensed
@@ -20,6 +20,7 @@ class Confusion(State):
     """
 
     weighted = False
+    columns = 0
     negative: Label | None = None
 
     def __init__(
@@ -52,7 +53,12 @@ class Confusion(State):
         if isinstance(true, Coded):
             names, true, pred = (true.names, pred.names), true.codes, pred.codes
         weights = batch.sample_weight
-        return batch.size, weights is not None, negative, names, condensed(true, pred, weights)
+        return batch.size, weights is not None, negative, names, condensed(true, pred, weights), self.columns_of(batch)
+
+    def columns_of(self, batch: Batch) -> int:
+        """How many columns the class scores have, if their numbers are the labels."""
+        labels, _, _, threshold, _ = self.settings
+        return batch.y_pred.shape[1] if batch.y_pred.ndim > 1 and labels is threshold is None else 0
 
     def pairs(self, batch: Batch) -> tuple[Any, Any, Label | None]:
         """Each row's checked cell, and under a threshold the negative label, if any row holds it."""
@@ -70,7 +76,9 @@ class Confusion(State):
         return true, pred, None
 
     def commit(self, staged: tuple[Any, ...]) -> None:
-        count, weighted, negative, names, parts = staged
+        count, weighted, negative, names, parts, columns = staged
+        if columns > self.columns:
+            self.columns = columns
         self.count += count
         self.weighted |= weighted
         if negative is not None:
@@ -82,15 +90,24 @@ class Confusion(State):
 
     def merge(self, other: Self) -> None:
         names = (other.names,) * 2 if other.names else None
-        self.commit((other.count, other.weighted, other.negative, names, [other.cells.rows()]))
+        self.commit((other.count, other.weighted, other.negative, names, [other.cells.rows()], other.columns))
 
     def dump(self) -> dict[str, Any]:
-        labels = {"negative": self.negative, "names": list(self.names)}
+        labels = {"negative": self.negative, "names": list(self.names), "columns": self.columns}
         return {"count": self.count, "weighted": self.weighted, **labels, **self.cells.dump()}
 
     def restore(self, saved: dict[str, Any]) -> None:
         names = (saved["names"],) * 2 if saved["names"] else None
-        self.commit((int(saved["count"]), bool(saved["weighted"]), saved["negative"], names, [Cells.saved_rows(saved)]))
+        self.commit(
+            (
+                int(saved["count"]),
+                bool(saved["weighted"]),
+                saved["negative"],
+                names,
+                [Cells.saved_rows(saved)],
+                saved.get("columns", 0),
+            )
+        )
 
     def summary(self) -> Counts:
         labels, _, pos_label, threshold, _ = self.settings
@@ -99,7 +116,7 @@ class Confusion(State):
             positive = 1 if pos_label is None else pos_label
             names = [_other(positive, labels) if self.negative is None else self.negative, positive]
         weight, squares = self.cells.sums.T.copy()
-        return Counts.of(self.cells.pairs, names, weight, squares, self.count, self.weighted)
+        return Counts.of(self.cells.pairs, names, weight, squares, self.count, self.weighted, self.columns)
 
 
 class ClassTotals(Confusion):
@@ -107,6 +124,9 @@ class ClassTotals(Confusion):
 
     def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
         return False
+
+    def columns_of(self, batch: Batch) -> int:
+        return 0
 
     def pairs(self, batch: Batch) -> tuple[Any, Any, Label | None]:
         truth = batch.labels("y_true")
@@ -142,7 +162,4 @@ def _other(positive: Label, labels: tuple[Label, ...] | None) -> Label:
 def _with_best_classes(batch: Batch, labels: tuple[Label, ...] | None) -> Batch:
     scores = batch.scores("y_pred")
     batch.class_codes(labels, scores.shape[1])
-    best: Any = best_classes(scores)
-    if labels is not None:
-        best = Coded(best, labels) if isinstance(labels[0], str) else np.array(labels)[best]
-    return batch.replacing("y_pred", best)
+    return batch.replacing("y_pred", labels_at(best_classes(scores), labels))

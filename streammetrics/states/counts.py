@@ -37,6 +37,13 @@ class Counts:
     squared_weight: FloatArray
     count: int
     weighted: bool
+    columns: int = 0
+    """How many columns the class scores had, if their numbers are the labels."""
+
+    @cached_property
+    def classes(self) -> list[Any]:
+        """The labels that occurred, and those that only had a column of scores."""
+        return sorted({*range(self.columns), *self.labels} - {None}) if self.columns else self.labels
 
     @classmethod
     def of(cls, cells: Array, names: list[Any], *rest: Any) -> Self:
@@ -75,7 +82,7 @@ class Counts:
             np.append(part[order], np.zeros(2 * len(classes))) for part in (self.weight, self.squared_weight)
         )
         for drawn in redrawn(weight, squares, (weight == 0) / len(classes), squares.sum() / weight.sum()):
-            yield Counts(labels, true, pred, drawn, squares, self.count, True)
+            yield Counts(labels, true, pred, drawn, squares, self.count, True, self.columns)
 
     def positions(self, labels: Any) -> Array:
         """Where each of `labels` stands in `self.labels`; one past the end if it never occurred."""

@@ -133,6 +133,7 @@ class ConfusionPool(Pool):
     template: Confusion
     weighted = np.zeros(0, bool)
     negative = None
+    columns = 0
 
     def __init__(self, template: Confusion) -> None:
         super().__init__(template)
@@ -147,10 +148,11 @@ class ConfusionPool(Pool):
         joint, counts = np.empty(len(keys), np.int64), np.zeros(len(keys.names), np.int64)
         _join(keys.codes, true.codes, bits, joint, counts)
         cells = bits, true.names, pred.names, condensed(joint, pred.codes, weights)
-        return keys.names, counts, weights is not None, negative, cells
+        return keys.names, counts, weights is not None, negative, cells, self.template.columns_of(rows.batch)
 
     def commit(self, staged: Any) -> None:
-        keys, counts, weighted, negative, (bits, true_names, pred_names, parts) = staged
+        keys, counts, weighted, negative, (bits, true_names, pred_names, parts), columns = staged
+        self.columns = max(self.columns, columns)
         places = self._places(keys)
         self.weighted = _padded(self.weighted, len(self.counts))
         self.counts[places] += counts
@@ -163,17 +165,17 @@ class ConfusionPool(Pool):
 
     def merge(self, other: Self) -> None:
         size, cells = len(other._entries), (32, other.labels, other.labels, [other.cells.rows()])
-        self.commit((other._entries, other.counts[:size], other.weighted[:size], other.negative, cells))
+        self.commit((other._entries, other.counts[:size], other.weighted[:size], other.negative, cells, other.columns))
 
     def dump(self) -> Any:
         counts, weighted = self.counts[: len(self)], self.weighted[: len(self)].astype(np.int64)
-        labels = {"negative": self.negative, "labels": list(self.labels)}
+        labels = {"negative": self.negative, "labels": list(self.labels), "columns": self.columns}
         return {"counts": counts, "weighted": weighted, **labels, **self.cells.dump()}
 
     def restore(self, keys: list[Any], saved: Any) -> None:
         counts, weighted = (checked(saved[name], np.int64, len(keys)) for name in ("counts", "weighted"))
         cells = 32, saved["labels"], saved["labels"], [Cells.saved_rows(saved)]
-        self.commit((keys, counts, weighted != 0, saved["negative"], cells))
+        self.commit((keys, counts, weighted != 0, saved["negative"], cells, saved.get("columns", 0)))
 
     @functools.cached_property
     def _sorted(self) -> tuple[Array, Array, Array, list[str]]:
@@ -190,6 +192,7 @@ class ConfusionPool(Pool):
             used, pairs = ranked(pairs)
             state.names = {names[code]: j for j, code in enumerate(used.tolist())}
         state.cells, state.count, state.weighted = Cells.showing(pairs, sums), count, weighted
+        state.columns = self.columns
         if self.negative is not None and not pairs[:, 0].all():
             state.negative = self.negative
         return state

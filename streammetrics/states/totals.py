@@ -9,6 +9,7 @@ import numpy as np
 from ..batch import Batch, Label
 from ..errors import DataError
 from ..kernel import Array, FloatArray, Out, kernel
+from ..messages import Message, Setting
 from ..storage import checked
 from .confusion import decide
 from .counts import Outcomes, redrawn
@@ -87,7 +88,8 @@ def indicator_pair(
 
 def check_columns(labels: tuple[Any, ...] | None, width: int) -> None:
     if labels and not (len(labels) == width if isinstance(labels[0], str) else 0 <= min(labels) <= max(labels) < width):
-        raise DataError(f"y_true has {width} columns; labels= must name each of them, or give the numbers of some")
+        mend = " must name each of them, or give the numbers of some"
+        raise DataError(Message(f"the truth has {width} columns; ", Setting("labels"), mend))
 
 
 @dataclass
@@ -99,6 +101,10 @@ class LabelCounts:
     squared_weight: FloatArray
     count: int
     weighted: bool
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.labels
 
     def outcomes_of(self, labels: Any) -> Outcomes:
         place = {label: j for j, label in enumerate(self.labels)}

@@ -222,7 +222,7 @@ def test_columns_follow_labels_in_the_order_given():
         (sm.Accuracy(threshold=0.5), ([0], [[0.2, 0.3, 0.5]]), "3 columns"),
         (sm.F1Score(), ([0, 1, 0, 2], [0, 1, 0, 0]), "2 at row 3, which is a third label.*average="),
         (sm.ROCAUC(), ([[0, 1], [1, 0]], [[0.1, 0.9], [0.9, 0.1]]), "multilabel=True"),
-        (sm.ROCAUC(pos_label=1), (["a"], [0.1]), "pos_label is 1, but y_true holds text"),
+        (sm.ROCAUC(pos_label=1), (["a"], [0.1]), "positive label is 1, but the labels are text"),
         (sm.LogLoss(), ([0], [[0.5, 0.3]]), "does not sum to 1"),
         (sm.MaxError(), ([1, 2], ["1", "2"]), "'1' at row 0, which is not a number"),
         (sm.MaxError(), ([[1, 2]], [[1], [2]]), "shape"),

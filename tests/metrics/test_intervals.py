@@ -21,8 +21,9 @@ def test_wilson_and_student_match_scipy():
     assert sm.Accuracy().update([1] * 20, [1] * 17 + [0] * 3).interval(0.9) == approx(
         stats.binomtest(17, 20).proportion_ci(0.9, "wilson")
     )
-    values = np.random.default_rng(0).normal(size=20)
-    assert sm.Mean().update(values).interval() == approx(stats.ttest_1samp(values, 0).confidence_interval(), rel=1e-4)
+    for rows in (2, 3, 20):
+        values = np.random.default_rng(0).normal(size=rows)
+        assert_same(sm.Mean().update(values).interval(), tuple(stats.ttest_1samp(values, 0).confidence_interval()))
 
 
 def test_delong_matches_its_definition_over_all_pairs():
