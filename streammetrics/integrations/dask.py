@@ -1,13 +1,15 @@
 """Dask: DataFrames, and files spread over a cluster."""
 
+import warnings
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from ..errors import DataError, needs_extra
-from ..logs.files import is_pipe
+from ..errors import needs_extra
 from ..logs.request import Columns, Names, Options
 from ..logs.result import RunResult
 from ..logs.run import Run
+from ..logs.source import is_pipe
 from ..metric import Metric, merge
 
 with needs_extra("dask"):
@@ -56,25 +58,31 @@ def evaluate_files(
     options: Options,
     remember: bool,
     outputs: Sequence[str],
+    notify: Callable[[str], None] = warnings.warn,
 ) -> RunResult:
-    """Each file as one task on a running cluster, whose workers must see it at the same path."""
+    """Each log as one task on a running cluster, whose workers must see its files at the same paths.
+
+    Which files count is decided here, as for any run. A log's generations go together, since they may share a header.
+    """
     if any(map(is_pipe, inputs)):
         raise ValueError("a pipe cannot be sent to a cluster; give files")
-    run = Run(metric, inputs, columns, options, notify=print, outputs=outputs)
-    run.files.refresh(False, lambda cursor: False)
-    if not run.cursors:
-        raise DataError(f"there are no files to read in {', '.join(inputs)}")
-    tasks = [delayed(_of_file)(metric, cursor.path, vars(columns), vars(options), remember) for cursor in run.cursors]
+    run = Run(metric, inputs, columns, options, notify=notify, outputs=outputs)
+    run.tracker.look()
+    run.check_has_inputs()
+    logs = defaultdict(list)
+    for cursor in run.cursors:
+        logs[run.ledger.log_of(cursor)].append(cursor.path)
+    tasks = [delayed(_of_log)(metric, paths, vars(columns), vars(options), remember) for paths in logs.values()]
     with Client(address, timeout=10, set_as_default=False) as client:  # type: ignore[no-untyped-call]
-        outcome, seen, existing = client.compute(_tree(tasks, _combined)).result()
+        result, seen, existing = client.compute(_tree(tasks, _combined)).result()
     run.tally.seen, run.tally.existing = seen, existing
     run.tally.check_columns()
-    return outcome
+    return result
 
 
-def _of_file(metric: Metric, path: str, names: dict[str, Any], options: dict[str, Any], remember: bool) -> Any:
+def _of_log(metric: Metric, paths: list[str], names: dict[str, Any], options: dict[str, Any], remember: bool) -> Any:
     run = Run(
-        metric.empty(), [path], Columns(**names), Options(**options), notify=print, remember=remember, whole=False
+        metric.empty(), paths, Columns(**names), Options(**options), notify=print, remember=remember, whole=False
     )
     for _ in run.steps():
         pass
@@ -82,8 +90,8 @@ def _of_file(metric: Metric, path: str, names: dict[str, Any], options: dict[str
 
 
 def _combined(parts: list[Any]) -> Any:
-    outcomes, seen, existing = zip(*parts, strict=True)
-    total = RunResult(outcomes[0].metric.empty())
-    for outcome in outcomes:
-        total.add(outcome)
+    results, seen, existing = zip(*parts, strict=True)
+    total = RunResult(results[0].metric.empty())
+    for result in results:
+        total.add(result)
     return total, set().union(*seen), {name: None for names in existing for name in names}

@@ -1,22 +1,18 @@
 """How far one input has been counted, and how to know that input again."""
 
-import os
-import zlib
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from ..errors import DataError
+from .fingerprint import RUNG_POSITIONS, Fingerprint
 from .formats import Dialect
-from .streams import Decoded
-
-_HEAD, _TAIL = 4096, 1024
+from .layout import shown
+from .source import Entry
 
 
 @dataclass
 class Cursor:
-    """Plain values that go into a checkpoint. Positions are in decoded bytes, or for Parquet in rows."""
+    """Plain values that go into a checkpoint."""
 
     path: str
     origin: str
@@ -24,77 +20,54 @@ class Cursor:
     inode: int = 0
     partition: dict[str, str | None] = field(default_factory=dict)
     dialect: Dialect = field(default_factory=Dialect)
+    fingerprint: Fingerprint = field(default_factory=Fingerprint)
+    """Of the text that has been counted, once it is decompressed and in UTF-8; or of a table's whole file."""
     offset: int = 0
+    """In those bytes of text, or in a table's rows."""
+    header_length: int = 0
+    """The bytes that come before the first row, which other files may well share."""
     lines: int = 0
     rows: int = 0
-    size: int = -1
+    size: int | None = None
     """The file's size, and `modified` its time in nanoseconds, when it was last read to its end."""
     modified: int = 0
     drained: bool = False
     """Whether it had nothing left to read when it was last seen."""
-    head: int = 0
-    """The CRC-32 of the first bytes, since inodes are reused; `tail` has the length and CRC of the last."""
-    tail: tuple[int, int] = (0, 0)
-    checksum: int = 0
-    """The CRC-32 of everything counted, and `rungs` of ever longer beginnings of it."""
-    rungs: list[int] = field(default_factory=list)
+    settled: bool = False
+    """Whether it had by then been left alone for some seconds. If not, it may change and keep its size and time."""
+    last_line: str = ""
+    """What was held back for want of a line end, with a character for each byte."""
+
+    def __post_init__(self) -> None:
+        if not self.path or "\0" in self.path + self.origin:
+            raise ValueError(f"{self.path!r:.80} is not a path")
+        if not all(0 <= number < RUNG_POSITIONS[-2] for number in (self.offset, self.lines, self.rows)):
+            raise ValueError("a position is out of range")
+        self.last_line.encode("latin-1")
 
     @property
     def name(self) -> str:
-        """The path as a message gives it."""
-        return "<stdin>" if self.path == "-" else self.path.removeprefix(os.path.join(os.getcwd(), ""))
+        return shown(self.path)
 
     @property
     def rotated(self) -> bool:
         return self.path != self.origin
 
+    def has_read(self, entry: Entry) -> bool:
+        """Whether the file has the size and time that it had when it was last read to its end."""
+        return (self.size, self.modified) == entry.stamp
+
+    def move_to(self, entry: Entry) -> None:
+        """Go on in a file that begins with what was counted."""
+        if not self.has_read(entry):
+            self.size, self.drained, self.settled = None, False, False
+        self.path, self.inode = entry.path, entry.inode
+
     def advance(self, data: memoryview, newline: bytes, remember: bool) -> None:
         """Move past bytes that have been counted."""
-        self.head = zlib.crc32(data[: max(0, _HEAD - self.offset)], self.head)
-        self.tail = len(data[-_TAIL:]), zlib.crc32(data[-_TAIL:])
         self.lines += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(newline)))
-        start = 0
-        while remember and (stop := int(16 * 1.2 ** len(self.rungs)) - self.offset) <= len(data):
-            self.checksum, start = zlib.crc32(data[start:stop], self.checksum), stop
-            self.rungs.append(self.checksum)
-        if remember:
-            self.checksum = zlib.crc32(data[start:], self.checksum)
         self.offset += len(data)
-
-    def is_start_of(self, file: Any, encoding: str | None) -> bool:
-        """Whether an open file begins with what was counted."""
-        if self.dialect.is_table:
-            return parquet_print(file) == self.head
-        try:
-            stream, head = Decoded(file, encoding), b""
-            while len(head) < min(_HEAD, self.offset) and (data := stream.read(_HEAD)):
-                head += data
-        except (OSError, DataError):
-            return False
-        if zlib.crc32(head[: min(_HEAD, self.offset)]) != self.head:
-            return False
-        if stream.is_plain:
-            file.seek(self.offset - self.tail[0])
-        return not stream.is_plain or zlib.crc32(file.read(self.tail[0])) == self.tail[1]
-
-
-def parquet_print(file: Any) -> int:
-    """The CRC-32 of a Parquet file's beginning and of its footer."""
-    file.seek(0)
-    head = file.read(_HEAD)
-    file.seek(max(0, file.seek(0, os.SEEK_END) - 16 * _HEAD))
-    return zlib.crc32(head + file.read())
-
-
-def overlap(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    """Whether two saved cursors counted some of the same rows: in copies, or in one file as it grew."""
-    if one["partition"] != other["partition"]:
-        return False
-    if (one["offset"], one["checksum"]) == (other["offset"], other["checksum"]):
-        return True
-    same_file = one["origin"] == other["origin"] != "-" or one["inode"] == other["inode"] != 0
-    if "parquet" in (one["dialect"]["format"], other["dialect"]["format"]):
-        return one["checksum"] == other["checksum"]
-    shared = min(len(one["rungs"]), len(other["rungs"]))
-    grew = one["offset"] != other["offset"] and shared > 0
-    return same_file and grew and one["rungs"][:shared] == other["rungs"][:shared]
+        if not self.rows:
+            self.header_length = self.offset
+        if remember:
+            self.fingerprint.add(data)

@@ -1,29 +1,34 @@
 """Reading every input once, or following them; with a checkpoint, each line exactly once across restarts."""
 
 import contextlib
+import copy
 import os
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import replace
 
 import pyarrow as pa
 
 from ..errors import DataError, MergeError
 from ..kernel import THREADS
-from ..messages import Message, message_of
+from ..messages import Message, Setting, message_of
 from ..metric import Metric
 from .arguments import changes_meaning, checkpoint_arguments
-from .blocks import BlockReader, Truncated
+from .blocks import BlockReader, Truncated, count_last_line
 from .cursor import Cursor
-from .files import Files, is_pipe, listed
+from .ledger import Ledger
+from .outputs import check_outputs
 from .request import Columns, Options
-from .result import RunResult, cursor_of
+from .result import RunResult
+from .source import FileSource, Source, is_pipe
 from .tally import Tally, located
+from .tracker import Tracker
 
 _POLL = 0.1
 _CHECKPOINT_EVERY = 0.5
 _MOST_OPEN = 128
+_CHECKPOINT = Setting("checkpoint")
 
 
 class Run:
@@ -50,55 +55,64 @@ class Run:
         whole: bool = True,
     ) -> None:
         self.tally = Tally(metric, columns, options)
-        self.follow, self.checkpoint, self.notify, self.accept_gap = follow, checkpoint, notify, accept_gap
-        self.remember, self.watching = remember or bool(checkpoint), follow or bool(checkpoint)
+        self.follow, self.checkpoint, self.notify = follow, checkpoint, notify
+        self.remember, self.watching = remember or follow or bool(checkpoint), follow or bool(checkpoint)
         self.pipes = [Cursor(path, path) for path in dict.fromkeys(inputs) if is_pipe(path)]
         paths = [path for path in inputs if not is_pipe(path)]
         if self.pipes and (checkpoint or (follow and paths)):
-            raise ValueError("a pipe cannot be read again, so it takes no checkpoint=, and is followed only alone")
-        self.files = Files(paths, [*outputs, *filter(None, [checkpoint])], options.encoding, self.watching, notify)
-        self.arguments = {"inputs": list(self.files.inputs), **checkpoint_arguments(columns, options)}
-        self._feeds: dict[int, BlockReader] = {}
+            raise ValueError(
+                Message("a pipe cannot be read again, so it takes no ", _CHECKPOINT, ", and is followed only alone")
+            )
+        self.source: Source = FileSource()
+        self.ledger = Ledger(self.source, map(os.path.abspath, paths), options)
+        written = [os.path.abspath(path) for path in (*outputs, checkpoint) if path]
+        self.tracker = Tracker(self.ledger, written, accept_gap, notify, self._has_rows, self._is_orphan)
+        self.arguments = {"inputs": list(self.ledger.inputs), **checkpoint_arguments(columns, options)}
+        self._readers: dict[int, BlockReader] = {}
         self._done_bytes, self._save_due = 0, 0.0
         self._saved: object = None
+        self._final: RunResult | None = None
+        listing = self.source.listed(self.ledger.inputs)
+        check_outputs(self.source, written, listing)
+        self.total_bytes = None if self.pipes or follow else sum(entry.size for entry in listing.values())
         self.resumed = bool(checkpoint and os.path.exists(checkpoint))
         self.whole = whole and not self.resumed
-        if self.resumed:
-            self._resume(metric)
-        rotated = {cursor.origin for cursor in self.files.cursors}
+        if checkpoint and self.resumed:
+            self._resume(checkpoint)
+        rotated = {cursor.origin for cursor in self.ledger.cursors}
         for path in paths:
             if not os.path.exists(path) and os.path.abspath(path) not in rotated:
                 raise FileNotFoundError(2, "No such file or directory", path)
-        self.total_bytes = None if self.pipes or follow else sum(status.st_size for status in listed(paths).values())
 
-    def _resume(self, metric: Metric) -> None:
-        assert self.checkpoint
-        saved = RunResult.load(self.checkpoint)
-        advice = "give the same arguments, or start again with another checkpoint="
+    def _resume(self, checkpoint: str) -> None:
+        saved = RunResult.load(checkpoint)
+        advice = Message("; give the same arguments, or start again with another ", _CHECKPOINT)
         if saved.arguments is None:
-            raise DataError(f"{self.checkpoint} is a saved result, not a checkpoint")
+            raise DataError(f"{checkpoint} is a saved result, not a checkpoint")
         for name in self.arguments | saved.arguments:
             if changes_meaning(name, then := saved.arguments.get(name), now := self.arguments.get(name)):
-                raise DataError(f"{self.checkpoint} was made with {name}={then!r}, not {now!r}; {advice}")
+                setting = "inputs" if name == "inputs" else Setting(name)
+                raise DataError(Message(f"{checkpoint} was made with other ", setting, f" ({then!r}, not {now!r})", advice))
         try:
-            metric.merge(saved.metric)
+            self.tally.metric.merge(saved.metric)
         except MergeError as error:
-            raise DataError(f"{self.checkpoint} was made with other metric settings ({error}); {advice}") from None
+            differs = Message(f"{checkpoint} was made with other metric settings (", message_of(error), ")")
+            raise DataError(Message(differs, advice)) from None
         self.tally.skipped.update(saved.skipped)
-        self.files.cursors = [cursor_of(entry) for entry in saved.inputs[saved.gone :]]
-        self.files.gone = [cursor_of(entry) for entry in saved.inputs[: saved.gone]]
+        self.ledger.restore(saved.cursors, saved.gone)
 
     @property
     def cursors(self) -> list[Cursor]:
-        return self.files.gone + self.files.cursors + self.pipes
+        return self.ledger.gone + self.ledger.cursors + self.pipes
 
     @property
     def done_bytes(self) -> int:
-        return self._done_bytes + sum(feed.progress for feed in self._feeds.values())
+        return self._done_bytes + sum(reader.progress for reader in self._readers.values())
 
     def result(self) -> RunResult:
-        """The result so far. It shares the metric with the run."""
-        return RunResult(self.tally.metric, [asdict(cursor) for cursor in self.cursors], dict(self.tally.skipped))
+        """The result so far, which shares the metric with the run; and once that has ended, the final one."""
+        cursors, skipped = self.ledger.cursors + self.pipes, dict(self.tally.skipped)
+        return self._final or RunResult(self.tally.metric, cursors, self.ledger.gone[:], skipped=skipped)
 
     def steps(self) -> Generator[bool, None, None]:
         """Yields between blocks, when stopping is safe; true where the writer has been caught up with."""
@@ -108,26 +122,26 @@ class Run:
                     if time.monotonic() > self._save_due:
                         self.save()
                     yield caught_up
-            except (GeneratorExit, DataError):
+            except GeneratorExit:
+                pass
+            except DataError:
                 self.save()
                 raise
             finally:
-                for feed in self._feeds.values():
-                    feed.close()
+                for reader in self._readers.values():
+                    reader.close()
         self.save()
+        self._final = self._with_last_lines()
 
     def _steps(self, pool: ThreadPoolExecutor) -> Iterator[bool]:
         for cursor in self.pipes:
             with _naming(cursor):
-                yield from BlockReader(cursor, self.tally, pool, self.remember).steps(finished=True)
-        forgiving, warned = self.accept_gap, self.resumed
-        while self.files.inputs:
-            self.files.refresh(forgiving, self._is_orphan)
-            current, again = set(map(id, self.files.cursors)), False
-            for key, feed in list(self._feeds.items()):
-                if key not in current or feed.inode != feed.cursor.inode:
-                    self._feeds.pop(key).close()
-            for cursor in list(self.files.cursors):
+                yield from BlockReader(None, cursor, self.tally, pool, self.remember).steps(finished=True)
+        warned = self.resumed
+        while self.ledger.inputs:
+            self._look()
+            again = False
+            for cursor in self.ledger.cursors:
                 try:
                     yield from self._drain(cursor, pool)
                 except Truncated:
@@ -141,57 +155,102 @@ class Run:
                 try:
                     self.tally.check_columns()
                 except DataError as error:
-                    self.notify(f"so far {error}")
-            forgiving = True
+                    self.notify(Message("so far ", message_of(error)))
             yield True
             time.sleep(_POLL)
         if self.whole:
             self.tally.check_columns()
+        self.check_has_inputs()
+
+    def check_has_inputs(self) -> None:
         if not self.cursors:
-            raise DataError(f"there are no files to read in {', '.join(self.files.inputs)}")
+            raise DataError(f"there are no files to read in {', '.join(self.ledger.inputs)}")
+
+    def _look(self) -> None:
+        """Find the files again, and close those that their cursors have left."""
+        self.tracker.look()
+        current = set(map(id, self.ledger.cursors))
+        for key, reader in list(self._readers.items()):
+            entry = self.tracker.entries.get(reader.cursor.path)
+            if key not in current or not (key in self.tracker.orphans or (entry and reader.is_reading(entry))):
+                self._readers.pop(key).close()
 
     def _is_orphan(self, cursor: Cursor) -> bool:
-        feed = self._feeds.get(id(cursor))
-        return feed is not None and feed.is_orphan()
+        reader = self._readers.get(id(cursor))
+        return reader is not None and reader.is_orphan()
+
+    def _has_rows(self, cursor: Cursor) -> bool:
+        """Whether a file is more than a long header, or the schema of an empty table."""
+        trial = Cursor(cursor.path, cursor.origin, cursor.inode, cursor.partition)
+        tally = Tally(self.tally.metric.empty(), self.tally.columns, self.tally.options)
+        with (
+            contextlib.suppress(DataError, Truncated, pa.ArrowException, OSError),
+            ThreadPoolExecutor(1) as pool,
+            contextlib.closing(BlockReader(self.source, trial, tally, pool, remember=False)) as reader,
+        ):
+            return any(trial.rows for _ in reader.steps(finished=True))
+        return True
 
     def _drain(self, cursor: Cursor, pool: ThreadPoolExecutor) -> Iterator[bool]:
-        feed = self._feeds.get(id(cursor))
-        try:
-            status = os.fstat(feed.file.fileno()) if feed else os.stat(cursor.path)
-            if (status.st_size, status.st_mtime_ns) == (cursor.size, cursor.modified):
-                self._done_bytes += status.st_size
-                return
-            feed = self._feeds[id(cursor)] = feed or BlockReader(cursor, self.tally, pool, self.remember)
-        except FileNotFoundError:
-            raise Truncated from None
+        reader = self._readers.get(id(cursor))
+        status = reader.status() if reader else self.tracker.entries.get(cursor.path)
+        if status is None:
+            raise Truncated
+        if cursor.has_read(status):
+            self._done_bytes += status.size
+            return
+        if reader is None:
+            self.ledger.hand_on_dialect(cursor)
+            try:
+                reader = self._readers[id(cursor)] = BlockReader(self.source, cursor, self.tally, pool, self.remember)
+            except FileNotFoundError:
+                raise Truncated from None
         keep = False
         try:
             with _naming(cursor):
-                yield from feed.steps(finished=not self.watching)
-            keep = self.follow and len(self._feeds) <= _MOST_OPEN
-            if feed.buffer.strip() and (cursor.rotated or not self.follow):
-                self.notify(f"{cursor.name}:{cursor.lines + 1} has no line end, so it is not counted until it gets one")
+                yield from reader.steps(finished=not self.watching)
+            keep = self.follow and self.source.may_stay_open and len(self._readers) <= _MOST_OPEN
         except _Unreadable as error:
             if not self.follow:
                 raise
-            if cursor.size < 0:
+            if cursor.size is None:
                 self.notify(f"{error}; waiting for it to be complete")
-            cursor.size, cursor.modified = status.st_size, status.st_mtime_ns
+            cursor.size, cursor.modified = status.stamp
         finally:
+            self.ledger.keep_dialect(cursor)
             if not keep:
-                self._done_bytes += feed.progress
-                self._feeds.pop(id(cursor)).close()
+                self._done_bytes += reader.progress
+                self._readers.pop(id(cursor)).close()
+
+    def _with_last_lines(self) -> RunResult:
+        """The result, with the last line of each finished file that has no line end. A checkpoint goes without
+        these, since such a line may yet turn out to be half of one.
+        """
+        result, tally = self.result(), None
+        for cursors in (result.gone, result.cursors):
+            for place, cursor in enumerate(cursors):
+                if not cursor.last_line:
+                    continue
+                if cursor.settled:
+                    strictly = replace(self.tally.options, skip_bad_rows=False)
+                    tally = tally or Tally(self.tally.metric.copy(), self.tally.columns, strictly)
+                    with contextlib.suppress(DataError):
+                        count_last_line(ended := copy.deepcopy(cursor), tally)
+                        cursors[place] = ended
+                        continue
+                self.notify(f"{cursor.name}:{cursor.lines + 1} has no line end, so it is not counted until it gets one")
+        if tally:
+            result.metric, result.skipped = tally.metric, dict(self.tally.skipped + tally.skipped)
+        return result
 
     def save(self) -> None:
         """Write the checkpoint, if there is one and it would differ: state and positions in one file."""
         if not (self.checkpoint and self.cursors):
             return
         start = time.monotonic()
-        places = [(cursor.path, cursor.inode, cursor.offset, cursor.size) for cursor in self.files.cursors]
+        places = [(c.path, c.inode, c.offset, c.size, c.modified, c.settled) for c in self.ledger.cursors]
         if places != self._saved:
-            outcome = self.result()
-            outcome.arguments, outcome.gone = self.arguments, len(self.files.gone)
-            outcome.save(self.checkpoint)
+            replace(self.result(), arguments=self.arguments).save(self.checkpoint)
             self._saved = places
             self._save_due = start + max(_CHECKPOINT_EVERY, 10 * (time.monotonic() - start))
 

@@ -18,7 +18,7 @@ import pandas as pd
 import pytest
 
 import streammetrics as sm
-from streammetrics.logs.files import Files
+from streammetrics.logs.source import FileSource
 
 # Row i has the error i, so the count and the mean together show any row lost or counted twice.
 OPTIONS = "--task regression --true y --pred p --metric mean_absolute_error --json"
@@ -141,7 +141,7 @@ def test_a_gap_is_an_error_until_it_is_accepted(run, remove):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("--true p", "y_true"), ("--metric max_error", "metrics differs"), ("--decimal ,", "decimal")],
+    [("--true p", "--true"), ("--metric max_error", "metrics differs"), ("--decimal ,", "decimal")],
 )
 def test_changed_arguments_are_refused(run, change, message):
     Log().add(5)
@@ -200,8 +200,8 @@ def test_a_rotation_at_any_moment_while_files_are_being_found(run, monkeypatch, 
         return call
 
     with monkeypatch.context() as patch:
-        for name in ("_in_place", "_beside", "_holds", "_is_a_log"):
-            patch.setattr(Files, name, interrupted(getattr(Files, name)))
+        for name in ("listed", "entry", "beside", "open"):
+            patch.setattr(FileSource, name, interrupted(getattr(FileSource, name)))
         assert run(RESUME).code == 0
     assert log.is_counted_by(run(RESUME).records[0])
 
