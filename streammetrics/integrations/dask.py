@@ -81,9 +81,7 @@ def evaluate_files(
 
 
 def _of_log(metric: Metric, paths: list[str], names: dict[str, Any], options: dict[str, Any], remember: bool) -> Any:
-    run = Run(
-        metric.empty(), paths, Columns(**names), Options(**options), notify=print, remember=remember, whole=False
-    )
+    run = Run(metric.empty(), paths, Columns(**names), Options(**options), notify=print, remember=remember, whole=False)
     for _ in run.steps():
         pass
     return run.result(), run.tally.seen, run.tally.existing

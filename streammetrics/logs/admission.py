@@ -33,7 +33,7 @@ class Admission:
         ledger = self.ledger
         for found in files:
             self._consider(found)
-        logs = _grouped(ledger.cursors + [*self.new.values()], ledger.log_of) if self.new else {}
+        logs = _grouped([*ledger.cursors, *self.new.values()], ledger.log_of) if self.new else {}
         for log, cursors in logs.items():
             if len(cursors) > 1 and any(map(self._is_new, cursors)):
                 self._compare_generations(log, cursors)

@@ -55,7 +55,7 @@ class BlockReader:
             self.file.close()
 
     def status(self) -> Entry | None:
-        return self.source and self.source.status(self.file, self.path)
+        return self.source.status(self.file, self.path) if self.source else None
 
     def is_reading(self, entry: Entry) -> bool:
         """Whether the open file can be the one that a look has just found."""

@@ -54,7 +54,9 @@ def partition_key(cursor: Cursor) -> Hashable:
 
 
 def copy_message(copy: str, original: str) -> Message:
-    return Message(f"{copy} holds the same rows as {original}, so they would count twice; leave one out, or ", ALLOW_COPIES)
+    return Message(
+        f"{copy} holds the same rows as {original}, so they would count twice; leave one out, or ", ALLOW_COPIES
+    )
 
 
 class Overlap(NamedTuple):

@@ -143,13 +143,10 @@ def _refuse_shared_inputs(names: Sequence[str], inputs: Sequence[Sequence[Cursor
 
 def _refuse_shared_states(names: Sequence[str], states: Sequence[Sequence[State]]) -> None:
     """Equal states whose inputs are both known have been judged by those: small shards may well score alike."""
-    for key_of, is_suspect in (
-        (lambda state: state.digest, lambda state: not state.knows_inputs),
-        (lambda state: state.checksum, lambda state: not state.digest),
-    ):
-        parts = [(place, state) for place, own in enumerate(states) for state in own if state.rows and key_of(state)]
-        suspects = {key_of(state): place for place, state in parts if is_suspect(state)}
-        for place, state in parts:
-            if (other := suspects.get(key_of(state), place)) != place:
+    parts = [(place, state) for place, own in enumerate(states) for state in own if state.rows]
+    suspects = {state.digest or state.checksum: place for place, state in parts if not state.knows_inputs}
+    for place, state in parts:
+        for key in (state.digest, state.checksum):
+            if (other := suspects.get(key, place)) != place:
                 twice = f"{names[place]} and {names[other]} hold the same state, so its rows would count twice"
                 raise MergeError(Message(f"{twice}; leave one out, or ", ALLOW_COPIES))

@@ -92,7 +92,9 @@ class Run:
         for name in self.arguments | saved.arguments:
             if changes_meaning(name, then := saved.arguments.get(name), now := self.arguments.get(name)):
                 setting = "inputs" if name == "inputs" else Setting(name)
-                raise DataError(Message(f"{checkpoint} was made with other ", setting, f" ({then!r}, not {now!r})", advice))
+                raise DataError(
+                    Message(f"{checkpoint} was made with other ", setting, f" ({then!r}, not {now!r})", advice)
+                )
         try:
             self.tally.metric.merge(saved.metric)
         except MergeError as error:

@@ -4,7 +4,7 @@ import itertools
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..errors import DataError
 from ..messages import Message, Setting
@@ -34,6 +34,8 @@ class Tracker:
     """The cursors' files, as the last look found them."""
     orphans: set[int] = field(default_factory=set)
     """The ids of the cursors that it found without one."""
+    _small: list[tuple[Cursor, Cursor]] = field(default_factory=list)
+    """The cursors of named inputs that were small at the last look, each with a copy of itself as it then was."""
     _has_looked: bool = False
 
     def look(self) -> None:
@@ -56,6 +58,8 @@ class Tracker:
             if is_sound and problem:
                 raise problem
         self.entries, self._has_looked = look.entries, True
+        named = [cursor for cursor in self.ledger.cursors if cursor.origin in self.ledger.inputs]
+        self._small = [(cursor, replace(cursor, settled=False)) for cursor in named if not cursor.fingerprint.is_large]
         for notice in look.notices:
             self.notify(notice)
 
@@ -83,6 +87,9 @@ class Tracker:
             is_suspect = id(cursor) in away or cursor.rotated or not cursor.fingerprint.is_large
             if is_suspect and cursor.origin in self.ledger.inputs:  # a folder's listing has its generations already
                 suspects[cursor.origin].append(cursor)
+        for cursor, earlier in self._small:  # it may have been rotated between that look and its reading
+            if cursor.modified != earlier.modified:
+                suspects[cursor.origin].append(earlier)
         for log, own in suspects.items():
             if not all(cursor.settled and id(cursor) not in away for cursor in own):
                 yield from missed_generations(log, own, renamed, look)

@@ -141,7 +141,7 @@ def test_a_gap_is_an_error_until_it_is_accepted(run, remove):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("--true p", "--true"), ("--metric max_error", "metrics differs"), ("--decimal ,", "decimal")],
+    [("--true p", "true (['y'], not ['p'])"), ("--metric max_error", "metrics differs"), ("--decimal ,", "decimal")],
 )
 def test_changed_arguments_are_refused(run, change, message):
     Log().add(5)
