@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from typing import TypeVar
 
 from ..errors import DataError
@@ -31,6 +32,7 @@ class Admission:
     def admit(self, files: Iterable[Found]) -> list[Cursor]:
         """Returns the cursors added. A log's generations come oldest first, since only that one may have a header."""
         ledger = self.ledger
+        self._reconsider_empty()
         for found in files:
             self._consider(found)
         logs = _grouped([*ledger.cursors, *self.new.values()], ledger.log_of) if self.new else {}
@@ -49,6 +51,21 @@ class Admission:
         if unjudged and not ledger.options.allow_copies:
             self._refuse_copies(set(map(id, unjudged)))
         return added
+
+    def _reconsider_empty(self) -> None:
+        """A file that had no rows when it was judged is judged again, once it has changed."""
+        for cursor in self.ledger.cursors:
+            if not cursor.rows and (entry := self._entry(cursor)) and entry.size and not cursor.has_read(entry):
+                self.new[cursor.path] = cursor
+                self._take_head(cursor)
+        if self.new:
+            self.ledger.cursors = [cursor for cursor in self.ledger.cursors if not self._is_new(cursor)]
+
+    def _take_head(self, cursor: Cursor) -> None:
+        """Know a file by as much of its beginning as there now is."""
+        head = self.ledger.contents(cursor.path).head_print()
+        if head[0] > cursor.fingerprint.head[0] and self.ledger.contents(cursor.path).holds(cursor, by_ends=True):
+            cursor.fingerprint = replace(cursor.fingerprint, head=head)
 
     def _consider(self, found: Found) -> None:
         entry, copy = found.entry, self.ledger.copies.get(found.entry.path)
@@ -116,8 +133,8 @@ class Admission:
 
     def _compare_with_gone(self) -> None:
         """A copy may outlive its original, and a file may come back. Only fingerprints are left to tell by."""
-        ledger = self.ledger
-        by_log, by_head = _grouped(ledger.gone, ledger.log_of), _grouped(ledger.gone, _large_head)
+        ledger, gone = self.ledger, self.ledger.gone
+        by_log, by_head = _grouped(gone, ledger.log_of), _grouped(gone, _large_head)
         for cursor in list(self.new.values()):
             if generations := by_log.get(log := ledger.log_of(cursor)):
                 self._compare_with_gone_generations(cursor, generations, is_live=cursor.path == log)
@@ -141,17 +158,17 @@ class Admission:
                 self.ledger.cursors = [*self.ledger.cursors, old]
                 return generations.remove(old)
             whole = contents.fingerprint(old.fingerprint.length + 1)
-            if (whole.is_large or not is_live) and whole.begins(old.fingerprint, old.header_length):
+            is_no_chance = whole.is_large or is_rewriting(old, whole) or not is_live
+            if is_no_chance and whole.begins(old.fingerprint, old.header_length):
                 return self._pass_over(Link(cursor, contents, whole.length), old)
-            if is_rewriting(old, start) and cursor.path == old.path and not self.accept_gap:
-                raise DataError(
-                    Message(
-                        f"{cursor.name} was written again with changes; start again. ",
-                        Setting("accept_gap", True),
-                        " goes on, and counts its earlier rows twice",
-                    )
-                )
+            if cursor.path == old.path:
+                self._refuse_rewriting(old, start)
         return None
+
+    def _refuse_rewriting(self, old: Cursor, start: Fingerprint) -> None:
+        if is_rewriting(old, start) and not self.accept_gap:
+            again = f"{old.name} was written again from its first row; start again. "
+            raise DataError(Message(again, Setting("accept_gap", True), " goes on, and counts its earlier rows twice"))
 
     def _grown_large(self) -> list[Cursor]:
         """The files that were too small to judge when they were first seen, as a copy in the making may be."""
@@ -159,7 +176,10 @@ class Admission:
         for cursor in self.ledger.cursors:
             entry = self._entry(cursor)
             if entry and not cursor.fingerprint.is_large and entry.size > HEAD_BYTES >= (cursor.size or entry.size):
-                cursor.fingerprint.head = self.ledger.contents(cursor.path).head_print()
+                self._take_head(cursor)
+                for old in self.ledger.gone:
+                    if old.path == cursor.path:
+                        self._refuse_rewriting(old, self.ledger.contents(cursor.path).fingerprint(_FIRST_LINES_BYTES))
                 grown.append(cursor)
         return grown
 

@@ -15,8 +15,8 @@ from .cursor import Cursor
 from .fingerprint import TAIL_BYTES
 from .formats import Dialect, TextFormat, choose_format, table_sheets
 from .layout import unnumbered
+from .parsed import LONGEST_LINE, Parse, ParsedBlock
 from .request import find
-from .sheet import LONGEST_LINE, Parse, Sheet
 from .source import Entry, Source
 from .streams import Decoded, Pipe
 from .tally import Tally, located
@@ -171,7 +171,7 @@ class BlockReader:
         return data
 
     def _text(self, blocks: Iterator[Block | None]) -> Iterator[bool]:
-        waiting: deque[tuple[Block, Future[Sheet] | None, Dialect]] = deque()
+        waiting: deque[tuple[Block, Future[ParsedBlock] | None, Dialect]] = deque()
         problem = None
         try:
             for block in blocks:
@@ -193,7 +193,7 @@ class BlockReader:
         if problem:
             raise problem
 
-    def _commit(self, block: Block, parsed: Future[Sheet] | None, before: Dialect) -> None:
+    def _commit(self, block: Block, parsed: Future[ParsedBlock] | None, before: Dialect) -> None:
         (data, parse), cursor = block, self.cursor
         if parse and parsed:
             sheet = parse() if self.text.must_parse_again(before) else parsed.result()

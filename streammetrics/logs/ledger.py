@@ -64,7 +64,7 @@ class Ledger:
     def retire(self, cursors: list[Cursor]) -> None:
         away = set(map(id, cursors))
         self.cursors = [cursor for cursor in self.cursors if id(cursor) not in away]
-        self.gone = self.gone + [cursor for cursor in cursors if cursor.rows]
+        self.gone = self.gone + [cursor for cursor in cursors if cursor.rows or cursor.last_line]
 
     def undoing(self) -> Callable[[], None]:
         """A function that takes back whatever a look is about to change."""

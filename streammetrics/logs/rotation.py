@@ -56,6 +56,7 @@ def relocate(moved: list[Cursor], ledger: Ledger, look: Look) -> tuple[list[Curs
             cursor.move_to(entry)
             look.claim(entry)
         else:
+            cursor.last_line = ""
             dropped.append(cursor)
             renamed.append(Found(entry, cursor.origin))
     ledger.retire(dropped)

@@ -1,12 +1,10 @@
 """Checkpoints, rotation and following: each complete line counts exactly once."""
 
-import gzip
 import itertools
 import json
 import os
 import queue
 import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -16,53 +14,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from histories import OPTIONS, RESUME, Log
 
 import streammetrics as sm
 from streammetrics.logs.source import FileSource
-
-# Row i has the error i, so the count and the mean together show any row lost or counted twice.
-OPTIONS = "--task regression --true y --pred p --metric mean_absolute_error --json"
-RESUME = f"evaluate log.csv {OPTIONS} --checkpoint state"
-
-
-class Log:
-    def __init__(self, path="log.csv"):
-        self.path, self.rows = Path(path), 0
-        self.start()
-
-    def start(self, header="y,p\n"):
-        self.path.write_text(header)
-
-    def add(self, count, path=None):
-        with open(path or self.path, "a") as file:
-            file.write("".join(f"0,{self.rows + i}\n" for i in range(count)))
-        self.rows += count
-
-    def older(self, generation):
-        return self.path.with_name(f"{self.path.name}.{generation}")
-
-    def shift(self):
-        for old in sorted(self.path.parent.glob(f"{self.path.name}.[0-9]*"), key=lambda p: -int(p.name.split(".")[2])):
-            parts = old.name.split(".")
-            old.rename(old.with_name(".".join([*parts[:2], str(int(parts[2]) + 1), *parts[3:]])))
-
-    def rename(self):
-        self.shift()
-        self.path.rename(self.older(1))
-        self.start()
-
-    def copy_and_truncate(self):
-        self.shift()
-        shutil.copy(self.path, self.older(1))
-        self.start("")
-
-    def compress(self):
-        self.rename()
-        self.older("1.gz").write_bytes(gzip.compress(self.older(1).read_bytes()))
-        self.older(1).unlink()
-
-    def is_counted_by(self, record):
-        return (record["count"], record["value"]) == (self.rows, pytest.approx((self.rows - 1) / 2, rel=1e-12))
 
 
 def test_a_second_run_adds_only_new_complete_lines(run, blocks):
