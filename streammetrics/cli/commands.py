@@ -1,23 +1,25 @@
 """The three commands."""
 
-import contextlib
 import os
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import typer
 
-from ..compose.grouped import Grouped
+from streammetrics import __version__
+
 from ..compose.keyed import overall
-from ..compose.windowed import Windowed
-from ..logs.labels import label
-from ..logs.request import Columns, Options
+from ..logs.counting import check_skipped
+from ..logs.request import Options
 from ..logs.result import RunResult, merged
 from ..logs.run import Run
-from ..metric import Metric
-from .choices import collection
+from .choices import listed, plan
 from .gate import requirements
+from .options import Measuring, Parsing, Running, Save, Showing, Splitting
 from .output import Output, complain
+from .parsing import StrictCommand, with_records
 from .watch import watch
+
+INTERRUPTED = 130
 
 app = typer.Typer(
     help="Evaluate prediction logs of any size, by segment and time window.",
@@ -27,20 +29,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-
-
-def _option(name: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, show_default=False)
-
-
-Json = Annotated[bool, _option("--json", None, "Print records as JSON Lines.")]
-Csv = Annotated[bool, _option("--csv", None, "Print records as CSV.")]
-Intervals = Annotated[bool, _option("--intervals", None, "Add 95% confidence intervals.")]
-Require = Annotated[
-    list[str] | None, _option("--require", "TEST", "Exit 1 unless the overall result passes: 'roc_auc>=0.8'.")
-]
-Report = Annotated[str | None, _option("--report", "FILE.html", "Write a self-contained page with plots.")]
-Save = Annotated[str | None, _option("--save", "FILE", "Save the state, for merge, show or streammetrics.load.")]
 
 _EXAMPLES = """\b
 Examples:
@@ -52,160 +40,121 @@ Examples:
 """
 
 
-@app.command(epilog=_EXAMPLES)
+class RequirementFailed(Exception):
+    """The result is whole and printed, and fails a --require."""
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"streammetrics {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command(cls=StrictCommand, epilog=_EXAMPLES)
+@with_records
 def evaluate(
     inputs: Annotated[
         list[str],
-        typer.Argument(metavar="FILE|DIR|-...", help="CSV, JSON Lines or Parquet; text may be in gzip or zstd."),
+        typer.Argument(metavar="FILE|DIR|-...", help="CSV, JSON Lines or Parquet; text may be compressed."),
     ],
-    task: Annotated[
-        Literal["regression", "binary", "multiclass", "multilabel"], typer.Option(help="Sets the usual metrics.")
-    ],
-    true: Annotated[str, _option("--true", "COL", "The true values. Dots reach nested fields.")],
-    pred: Annotated[str | None, _option("--pred", "COL", "The predicted values or labels.")] = None,
-    score: Annotated[
-        list[str] | None, _option("--score", "COL", "The scores. For multiclass, one a class, or one column of lists.")
-    ] = None,
-    weight: Annotated[str | None, _option("--weight", "COL", "The sample weights.")] = None,
-    metric: Annotated[
-        list[str] | None, _option("--metric", "NAME", "Instead of the usual ones: roc_auc, 'fbeta_score(beta=2)'.")
-    ] = None,
-    threshold: Annotated[
-        float | None, _option("--threshold", "T", "A score from T up is positive. Default 0.5.")
-    ] = None,
-    pos_label: Annotated[str | None, _option("--pos-label", "L", "The positive label. Default 1 or true.")] = None,
-    labels: Annotated[str | None, _option("--labels", "A,B,...", "The classes, in the order of the scores.")] = None,
-    text_labels: Annotated[bool, _option("--text-labels", None, "Read labels as text, even 1 and 2.")] = False,
-    from_logits: Annotated[bool, _option("--from-logits", None, "The scores are logits.")] = False,
-    capacity: Annotated[int | None, _option("--capacity", "N", "Distinct values that a sketch holds exactly.")] = None,
-    by: Annotated[list[str] | None, _option("--by", "COL", "Report each value of this column.")] = None,
-    max_groups: Annotated[int, _option("--max-groups", "N", "Refuse more groups than this. Default 100000.")] = 100_000,
-    time: Annotated[str | None, _option("--time", "COL", "The times, for --window.")] = None,
-    window: Annotated[str | None, _option("--window", "SIZE", "Report each window: 1h, or 1000 for steps.")] = None,
-    step: Annotated[str | None, _option("--step", "SIZE", "Start a sliding window this often.")] = None,
-    keep: Annotated[int | None, _option("--keep", "N", "Retain only the newest N windows.")] = None,
-    time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, typer.Option(help="What numeric times count.")] = None,
-    time_format: Annotated[
-        str | None, _option("--time-format", "F", "For other than ISO times: '%d/%m/%Y %H:%M'.")
-    ] = None,
-    format: Annotated[
-        Literal["csv", "jsonl", "parquet"] | None, typer.Option(help="Default: by name, then content.")
-    ] = None,
-    encoding: Annotated[str | None, _option("--encoding", "E", "Default utf-8.")] = None,
-    decimal: Annotated[
-        str | None, _option("--decimal", ".|,", "The decimal mark, where the file leaves it unclear.")
-    ] = None,
-    skip_unlabelled: Annotated[
-        bool, _option("--skip-unlabelled", None, "Skip and count rows with no true value.")
-    ] = False,
-    skip_bad_rows: Annotated[
-        bool, _option("--skip-bad-rows", None, "Skip and count rows that cannot be used.")
-    ] = False,
-    allow_copies: Annotated[
-        bool, _option("--allow-copies", None, "Count files with equal contents, each in full.")
-    ] = False,
-    follow: Annotated[bool, _option("--follow", None, "Keep reading as the files grow and rotate.")] = False,
-    checkpoint: Annotated[
-        str | None, _option("--checkpoint", "FILE", "Resume from this file, and keep it current.")
-    ] = None,
-    accept_gap: Annotated[bool, _option("--accept-gap", None, "Resume even though part of the log is lost.")] = False,
-    scheduler: Annotated[str | None, _option("--scheduler", "ADDRESS", "Send the files to this Dask cluster.")] = None,
+    measuring: Measuring,
+    splitting: Splitting,
+    parsing: Parsing,
+    running: Running,
+    showing: Showing,
     save: Save = None,
-    json: Json = False,
-    csv: Csv = False,
-    intervals: Intervals = False,
-    report: Report = None,
-    require: Require = None,
 ) -> None:
     """Compute metrics over files, directories or standard input."""
-    if task == "regression" and score:
-        raise ValueError("--task regression takes --pred, not --score")
-    if metric == ["mean"]:  # of the --true column alone
-        pred = score = None
-    elif not (pred or score):
-        raise ValueError("name the predictions' column with --pred, or the scores' with --score")
-    if bool(time) != bool(window) or (not time and (step or keep is not None or time_unit or time_format)):
-        raise ValueError("--time and --window go together, and the other window options need them")
-    read: Any = (lambda text: str(label(text))) if text_labels else label
-    classes = [read(name.strip()) for name in labels.split(",")] if labels else None
-    whole: Metric = collection(
-        task,
-        metric or [],
-        predictions=bool(pred),
-        scores=bool(score),
-        threshold=threshold,
-        pos_label=read(pos_label) if pos_label else None,
-        labels=[*map(str, classes)] if classes and str in map(type, classes) else classes,
-        from_logits=from_logits,
-        capacity=capacity,
+    chosen = plan(measuring, splitting)
+    required, output = requirements(showing.require or [], chosen.collection), Output(showing)
+    metric = splitting.applied_to(chosen.collection)
+    outputs = _writable([save, running.checkpoint, showing.report], inputs)
+    options = Options(
+        format=parsing.format,
+        encoding=parsing.encoding,
+        decimal=parsing.decimal,
+        quotes=parsing.quotes,
+        time_format=splitting.time_format,
+        text_labels=measuring.text_labels,
+        na_values=None if parsing.na_values is None else tuple(listed(parsing.na_values)),
+        fold_keys=splitting.fold_keys,
+        skip_unlabelled=parsing.skip_unlabelled,
+        skip_bad_rows=parsing.skip_bad_rows,
+        allow_copies=running.allow_copies,
+        task=measuring.task,
+        scores=chosen.scores,
     )
-    required, output = requirements(require or [], whole), Output(json, csv, intervals, report)
-    whole = Grouped(whole, max_groups=max_groups) if by else whole
-    whole = Windowed(whole, _size(window), step=_size(step), keep=keep, unit=time_unit) if window else whole
-    outputs = _writable([save, checkpoint, report], inputs)
-    columns = Columns(true, pred, score, weight, by, time)
-    options = Options(format, encoding, decimal, time_format, text_labels, skip_unlabelled, skip_bad_rows, allow_copies)
-    if scheduler:
-        if follow or checkpoint:
-            raise ValueError("--scheduler reads finished files, so it takes no --follow or --checkpoint")
+    if running.scheduler:
         from ..integrations.dask import evaluate_files
 
-        result = evaluate_files(scheduler, whole, inputs, columns, options, bool(save), outputs)
-        raise typer.Exit(output.finish(result, required, save))
-    run = Run(
-        whole,
-        inputs,
-        columns,
-        options,
-        notify=complain,
-        follow=follow,
-        checkpoint=checkpoint,
-        remember=bool(save),
-        accept_gap=accept_gap,
-        outputs=outputs,
-    )
-    interrupted = watch(run, output)
-    code = output.finish(run.result(), required, save)
+        result = evaluate_files(running.scheduler, metric, inputs, chosen.columns, options, bool(save), outputs)
+        interrupted = False
+    else:
+        run = Run(
+            metric,
+            inputs,
+            chosen.columns,
+            options,
+            notify=complain,
+            follow=running.follow,
+            checkpoint=running.checkpoint,
+            remember=bool(save),
+            accept_gap=running.accept_gap,
+            outputs=outputs,
+        )
+        interrupted, result = watch(run, output), run.result()
+    if not (running.follow or interrupted):
+        check_skipped(result.metric, result.skipped)
+    passed = output.finish(result, required, save)
     if interrupted:
         complain("interrupted: the result covers only the rows read so far")
-    raise typer.Exit(130 if interrupted else code)
+        raise typer.Exit(INTERRUPTED)
+    if required:  # a followed log is never finished, but what it shows so far must not pass on a remnant
+        check_skipped(result.metric, result.skipped)
+    if not passed:
+        raise RequirementFailed
 
 
-@app.command(epilog="Example: streammetrics merge shards/*.sm --save all.sm")
+@app.command(cls=StrictCommand, epilog="Example: streammetrics merge shards/*.sm --save all.sm")
+@with_records
 def merge(
     states: Annotated[list[str], typer.Argument(metavar="STATE...", help="Files written by --save.")],
+    showing: Showing,
     save: Save = None,
-    json: Json = False,
-    csv: Csv = False,
-    intervals: Intervals = False,
-    report: Report = None,
-    require: Require = None,
 ) -> None:
     """Merge saved states, refusing to count an input twice."""
-    output, result = (Output(json, csv, intervals, report), merged((path, RunResult.load(path)) for path in states))
-    _writable([save], [])  # a running total may replace one of its parts
-    _writable([report], [*states, *filter(None, [save])])
-    required = requirements(require or [], overall(result.metric.empty()))
-    raise typer.Exit(output.finish(result, required, save))
+    _show(states, showing, save)
 
 
-@app.command(epilog="Example: streammetrics show all.sm --json")
+@app.command(cls=StrictCommand, epilog="Example: streammetrics show all.sm --json")
+@with_records
 def show(
     state: Annotated[str, typer.Argument(metavar="STATE", help="A file written by --save or --checkpoint.")],
-    json: Json = False,
-    csv: Csv = False,
-    intervals: Intervals = False,
-    report: Report = None,
-    require: Require = None,
+    showing: Showing,
 ) -> None:
     """Print a saved state."""
-    merge([state], None, json, csv, intervals, report, require)
+    _show([state], showing)
 
 
-def _size(text: str | None) -> Any:
-    with contextlib.suppress(ValueError):
-        return text and (int(text) if text.isdigit() else float(text))
-    return text
+def _show(states: list[str], showing: Showing, save: str | None = None) -> None:
+    output, result = Output(showing), merged((path, RunResult.load(path)) for path in states)
+    _writable([save], [])  # a running total may replace one of its parts
+    _writable([showing.report], [*states, *filter(None, [save])])
+    required = requirements(showing.require or [], overall(result.metric.empty()))
+    passed = output.finish(result, required, save)
+    if required:  # a checkpoint is written before its run has judged the skipped rows
+        check_skipped(result.metric, result.skipped)
+    if not passed:
+        raise RequirementFailed
 
 
 def _writable(outputs: list[str | None], inputs: list[str]) -> list[str]:

@@ -7,18 +7,23 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from typing import TextIO
 
+from ..compose.flat import members
+from ..compose.grouped import Grouped
 from ..compose.keyed import overall
 from ..compose.windowed import Windowed
-from ..logs.evaluation import describe_skipped
+from ..logs.counting import describe_skipped
+from ..logs.keys import describe_lookalikes
 from ..logs.result import RunResult
-from ..messages import Setting, for_command_line
 from ..metric import Metric, Record
-from ..report import export, tables
+from ..report import breakdowns, export, tables
 from ..report.page import write_report
 from ..report.text import printable
+from .choices import is_usual
 from .gate import Requirement, failures
+from .options import Showing
+from .spelling import spelled
 
 # The library's messages speak of Python's arguments; here those are options.
 _ARGUMENT = re.compile(
@@ -34,91 +39,77 @@ _ADVICE = {
 }
 
 
-_OPTIONS = {"unit": "--time-unit"}
-
-
-def _option(setting: Setting) -> str:
-    option = _OPTIONS.get(setting.name, "--" + setting.name.replace("_", "-"))
-    return option if setting.value is None or setting.value is True else f"{option} {setting.value}"
-
-
 def complain(message: str) -> None:
-    message = for_command_line(message, _option)
+    """Write to standard error, if anybody reads it."""
+    message = spelled(message)
     message = _ARGUMENT.sub(lambda match: "--" + match[1].replace("_", "-"), message)
     for in_python, here in _ADVICE.items():
         message = message.replace(in_python, here)
-    print(f"streammetrics: {printable(message)}", file=sys.stderr)
+    with contextlib.suppress(OSError):
+        print(f"streammetrics: {printable(message)}", file=sys.stderr)
 
 
-@dataclass
+def discard(stream: TextIO) -> None:
+    """Send what is written to a stream from now on nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 class Output:
-    as_json: bool
-    as_csv: bool
-    intervals: bool
-    report: str | None
-    closed: bool = False
-    """Whether the reader of standard output has gone."""
-    _started: bool = False
-    _seen: dict[int, int] = field(default_factory=dict)
-    _count: int = 0
-
-    def __post_init__(self) -> None:
-        if self.as_json and self.as_csv:
-            raise ValueError("give --json or --csv, not both")
-        if self.report:
+    def __init__(self, showing: Showing) -> None:
+        self._showing, self._as_records = showing, showing.json or showing.csv
+        self._confidence = 0.95 if showing.intervals else None
+        self.closed = False
+        """Whether the reader of standard output has gone."""
+        self._started, self._count = False, 0
+        self._seen: dict[int, int] = {}
+        if showing.report:
             importlib.import_module("..report.canvas", __package__)  # a missing extra should not wait for the end
 
-    @property
-    def confidence(self) -> float | None:
-        return 0.95 if self.intervals else None
-
-    def finish(self, result: RunResult, required: list[Requirement], save: str | None = None) -> int:
-        """Save, print and check a result, and return the exit code."""
-        metric, total = result.metric, overall(result.metric)
+    def finish(self, result: RunResult, required: list[Requirement], save: str | None = None) -> bool:
+        """Save, print and check a result. Returns whether it meets the requirements."""
+        metric = result.metric
         try:
             if save:
                 result.save(save)
         finally:
-            self._whole(metric, total)
+            margins = breakdowns.margins(metric)
+            self._whole(metric, margins)
         self.write_report(result)
-        if result.skipped:
-            complain(describe_skipped(result.skipped))
-        if isinstance(metric, Windowed) and metric.dropped:
-            complain(f"{metric.dropped:,} rows were in windows older than keep= allows, and are not in the result")
-        if not total.count:
-            complain("no rows were counted")
-        for failure in (failed := failures(required, total)):
+        for notice in _notices(result, margins):
+            complain(notice)
+        for failure in (failed := failures(required, margins.total)):
             complain(failure)
-        return 1 if failed else 0
+        return not failed
 
     def write_report(self, result: RunResult) -> None:
-        if self.report:
-            write_report(result.metric, self.report, inputs=result.rows_by_input, skipped=result.skipped)
+        if self._showing.report:
+            write_report(result.metric, self._showing.report, inputs=result.rows_by_input, skipped=result.skipped)
 
-    def _whole(self, metric: Metric, total: Metric) -> None:
-        if self.as_json or self.as_csv:
-            self._records(export.all_records(metric, self.confidence, total))
+    def _whole(self, metric: Metric, margins: breakdowns.Margins) -> None:
+        if self._as_records:
+            self._records(export.all_records(metric, self._confidence, margins.total))
         else:
-            self._tables(tables.tables(metric, self.confidence, total))
+            self._tables(breakdowns.all_tables(metric, self._confidence, margins, _asks_for_all(metric)))
 
     def changes(self, metric: Metric) -> bool:
         """Print the windows that have changed, or without windows the whole result. Returns whether any had."""
         if not isinstance(metric, Windowed):
             if changed := metric.count != self._count:
                 self._count = metric.count
-                self._whole(metric, overall(metric))
+                self._whole(metric, breakdowns.margins(metric))
             return changed
         windows = list(metric.changes(self._seen))
-        if self.as_json or self.as_csv:
-            self._records(r for start, inner in windows for r in export.keyed_records(inner, self.confidence, start))
+        if self._as_records:
+            self._records(r for start, inner in windows for r in export.window_records(inner, self._confidence, start))
         elif windows:
-            cells = (cell for start, inner in windows[-tables.MOST_ROWS :] for cell in tables.cells(inner, (start,)))
-            self._tables([tables.keyed_table(metric, self.confidence, cells)])
+            cells = (cell for start, inner in windows for cell in breakdowns.cells(inner, (start,)))
+            fields = breakdowns.key_names(metric)
+            self._tables(breakdowns.keyed_tables(fields, cells, self._confidence, _asks_for_all(metric)))
         return bool(windows)
 
     def _records(self, records: Iterable[Record]) -> None:
         with self._printing():
-            if self.as_json:
+            if self._showing.json:
                 export.write_json(records, sys.stdout)
             else:
                 self._started |= export.write_csv(records, sys.stdout, header=not self._started)
@@ -139,4 +130,26 @@ class Output:
             sys.stdout.flush()
         except BrokenPipeError:
             self.closed = True
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard(sys.stdout)
+
+
+def _asks_for_all(metric: Metric) -> bool:
+    """Whether each member was asked for by name, and so is shown for every group even if it is a matrix."""
+    return not is_usual([name for name, _ in members(overall(metric.empty()))])
+
+
+def _notices(result: RunResult, margins: breakdowns.Margins) -> Iterator[str]:
+    """What a reader of the numbers should know of the rows behind them."""
+    metric = result.metric
+    if result.skipped:
+        yield describe_skipped(result.skipped)
+    if metric.omitted:
+        yield f"{metric.omitted:,} rows had missing values, and are not in the result"
+    if isinstance(metric, Windowed) and metric.dropped:
+        yield f"{metric.dropped:,} rows were in windows older than --keep allows, and are not in the result"
+    if isinstance(margins.by_group, Grouped):
+        keys = (key if isinstance(key, tuple) else (key,) for key in margins.by_group)
+        if lookalikes := describe_lookalikes(zip(*keys, strict=False)):
+            yield lookalikes
+    if not margins.total.count:
+        yield "no rows were counted"

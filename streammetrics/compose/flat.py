@@ -1,6 +1,7 @@
 """Any metric, however composed, as a flat list of named numbers."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from datetime import date
 from typing import Any
 
@@ -9,7 +10,10 @@ from ..metrics.calibration import CalibrationCurve
 from ..metrics.confusion_matrix import ConfusionMatrix
 from ..metrics.curves import CurveMetric
 from .collection import MetricCollection
+from .grouped import Grouped
 from .keyed import KeyedMetric, overall
+
+Reader = Callable[[Metric, float | None], Iterator[Record]]
 
 
 def members(metric: Metric, name: str = "") -> Iterator[tuple[str, Metric]]:
@@ -21,19 +25,35 @@ def members(metric: Metric, name: str = "") -> Iterator[tuple[str, Metric]]:
         yield name or metric._title, metric
 
 
-def _bulky(metric: Metric, name: str) -> Iterator[str]:
+def totals(metric: Metric, name: str = "") -> Iterator[tuple[str, Metric]]:
+    """The `members`, each with its groups and windows merged, wherever those are."""
+    for key, member in members(overall(metric), name):
+        if isinstance(member, KeyedMetric):
+            yield from totals(member, key)
+        else:
+            yield key, member
+
+
+def _formulas(metric: Metric, name: str, grouped: bool = False) -> Iterator[tuple[str, Metric, bool]]:
+    """Each innermost member's name and settings, and whether it is kept by group."""
     if isinstance(metric, KeyedMetric):
-        yield from _bulky(metric.metric, name)
+        yield from _formulas(metric.metric, name, grouped or isinstance(metric, Grouped))
     elif isinstance(metric, MetricCollection):
         for key, member in metric._named.items():
-            yield from _bulky(member, f"{name}.{key}" if name else key)
-    elif isinstance(metric, ConfusionMatrix | CurveMetric | CalibrationCurve):
-        yield name
+            yield from _formulas(member, f"{name}.{key}" if name else key, grouped)
+    else:
+        yield name, metric, grouped
+
+
+def is_bulky(metric: Metric) -> bool:
+    """Whether its value is a matrix or a curve."""
+    return isinstance(metric, ConfusionMatrix | CurveMetric | CalibrationCurve)
 
 
 def scalars(metric: Metric, confidence: float | None = None) -> Iterator[Record]:
     """The records, less the cells of matrices and the points of curves."""
-    return records_except(metric, set(_bulky(metric, metric._title)), confidence)
+    bulky = {name for name, formula, _ in _formulas(metric, metric._title) if is_bulky(formula)}
+    return records_except(metric, bulky, confidence)
 
 
 def records_except(metric: Metric, names: set[str], confidence: float | None) -> Iterator[Record]:
@@ -41,25 +61,53 @@ def records_except(metric: Metric, names: set[str], confidence: float | None) ->
     return metric._iter_records(Request(confidence, frozenset(names)))
 
 
+def is_keyed(metric: Metric) -> bool:
+    """Whether it, or any member, has groups or windows."""
+    return not metric._reading.needs.isdisjoint(("group", "time"))
+
+
+def total_records(
+    metric: Metric, confidence: float | None = None, read: Reader = Metric.iter_records
+) -> Iterator[Record]:
+    """What `read` gives for every member over all its rows."""
+    metric = overall(metric)
+    if not is_keyed(metric):
+        yield from read(metric, confidence)
+        return
+    for name, member in totals(metric):
+        for record in read(member, confidence):
+            yield record | {"metric": name + record["metric"].removeprefix(member.name)}
+
+
+def keyed_records(
+    metric: Metric, confidence: float | None = None, read: Reader = Metric.iter_records
+) -> Iterator[Record]:
+    """What `read` gives for each group and window. A null key is `(None,)`, since None marks a total."""
+    grouped = {name: is_grouped for name, _, is_grouped in _formulas(metric, metric._title)}
+    for record in read(metric, confidence) if is_keyed(metric) else ():
+        if record["group"] is None:
+            name = record["metric"]
+            while name not in grouped and "." in name:  # a part of a value, such as its threshold
+                name = name.rpartition(".")[0]
+            if grouped.get(name):
+                record["group"] = (None,)
+            elif record["window"] is None:
+                continue
+        yield record
+
+
 def flat(metric: Metric, prefix: str = "") -> dict[str, float]:
-    """`scalars` for a logger: `name`, then `name/window/group/label` for the parts that it has."""
-
-    def spelled(part: Any) -> str:
-        return (
-            "/".join(map(spelled, part))
-            if isinstance(part, tuple)
-            else part.isoformat()
-            if isinstance(part, date)
-            else str(part)
-        )
-
-    values = flat(overall(metric), prefix) if isinstance(metric, KeyedMetric) else {}
-    for r in scalars(metric):
-        group = (
-            (None,)
-            if r["group"] is None and isinstance(metric, KeyedMetric) and "group" in metric._reading.needs
-            else r["group"]
-        )
-        parts = (part for part in (prefix + r["metric"], r["window"], group, r["label"]) if part is not None)
-        values[spelled(tuple(parts))] = r["value"]
+    """`scalars` for a logger: `name` for each total, then `name/window/group/label` for the parts that it has."""
+    values = {}
+    for record in itertools.chain(total_records(metric, read=scalars), keyed_records(metric, read=scalars)):
+        parts = (record[field] for field in ("window", "group", "label") if record[field] is not None)
+        values["/".join([prefix + record["metric"], *map(_spelled, parts)])] = record["value"]
     return values
+
+
+def _spelled(part: Any) -> str:
+    if isinstance(part, tuple):
+        return "/".join(map(_spelled, part))
+    if part == "None":  # which must not take the place of the null key
+        return repr(part)
+    return part.isoformat() if isinstance(part, date) else str(part)

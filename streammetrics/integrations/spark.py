@@ -1,13 +1,15 @@
 """Spark DataFrames."""
 
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pyarrow as pa
 
 from ..errors import needs_extra
 from ..logs.request import Columns, Names
-from ..metric import Metric, merge
+from ..logs.shards import count_shard, merge_shards
+from ..logs.tables import in_blocks
+from ..metric import Metric, from_bytes
 
 with needs_extra("spark"):
     import pandas  # noqa: F401  (mapInArrow needs it)
@@ -16,7 +18,6 @@ with needs_extra("spark"):
     from pyspark.sql.functions import col
 
 M = TypeVar("M", bound=Metric)
-_ROWS = 250_000
 
 
 def evaluate(
@@ -48,25 +49,12 @@ def evaluate(
     )
 
     def of_partition(batches: Iterator[Any]) -> Iterator[Any]:
-        shard = empty.empty()
-        for table in _joined(batches):
-            shard.update(**columns.select(table.rename_columns(names)))
+        shard = count_shard(empty, columns, (table.rename_columns(names) for table in in_blocks(batches)))
         yield pa.record_batch({"state": [shard.to_bytes()]})
 
     def added(total: M, row: Any) -> M:
-        return merge([total, empty.empty().load_state_dict({"streammetrics": bytes(row.state)})])
+        return merge_shards([total, cast(M, from_bytes(bytes(row.state)))])
 
     states = frame.mapInArrow(of_partition, "state binary").rdd
-    return merge([metric, states.treeAggregate(empty, added, lambda one, other: merge([one, other]), depth=3)])
-
-
-def _joined(batches: Iterator[Any]) -> Iterator[Any]:
-    """Spark's batches of 10,000 rows are too small to spread over many groups."""
-    waiting: list[Any] = []
-    for batch in batches:
-        waiting.append(batch)
-        if sum(map(len, waiting)) >= _ROWS or sum(part.nbytes for part in waiting) >= 100 * _ROWS:
-            yield pa.Table.from_batches(waiting)
-            waiting = []
-    if waiting:
-        yield pa.Table.from_batches(waiting)
+    total = states.treeAggregate(empty, added, lambda one, other: merge_shards([one, other]), depth=3)
+    return merge_shards([metric, total])

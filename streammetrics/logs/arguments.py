@@ -6,7 +6,7 @@ from .request import Columns, Options
 from .values import NULLS
 
 # These may change between runs, or follow from the metric's settings, which a checkpoint holds anyway.
-_UNRECORDED = ("skip_unlabelled", "skip_bad_rows", "task", "scores", "values")
+_UNRECORDED = ("skip_unlabelled", "skip_bad_rows", "allow_copies", "task", "scores", "values")
 
 
 def checkpoint_arguments(columns: Columns, options: Options) -> dict[str, Any]:

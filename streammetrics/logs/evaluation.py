@@ -3,10 +3,9 @@
 import itertools
 import os
 import warnings
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import Any, TypeVar, cast
 
-from ..batch.reading import column_names
 from ..metric import Metric
 from .request import Columns, Names, Options
 
@@ -23,47 +22,70 @@ def evaluate(
     sample_weight: str | None = None,
     group: Names = None,
     time: str | None = None,
+    values: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    quotes: str | None = None,
     time_format: str | None = None,
     text_labels: bool = False,
+    na_values: Iterable[str | float] | str | float | None = None,
+    fold_keys: bool = False,
     skip_unlabelled: bool = False,
     skip_bad_rows: bool = False,
+    allow_copies: bool = False,
 ) -> M:
     """A copy of `metric` that has also counted every row of `source`, in bounded memory.
 
-    `source` is a file or directory, a list of them, a DataFrame, or an iterable of DataFrames, Arrow batches,
-    dicts or `(y_true, y_pred)` pairs. The next six arguments name its columns, and the rest act like the
-    command line's options of the same names. Skipped rows are reported in a warning.
+    `source` is a file or directory, a list of them, a DataFrame, a Polars `LazyFrame`, an Arrow dataset, or an
+    iterable of DataFrames, Arrow batches, dicts or `(y_true, y_pred)` pairs. The next seven arguments name its
+    columns, and the rest act like the command line's options of the same names. Score columns that are named for
+    their classes give the copy its `labels`. Skipped rows, and keys that look alike, are reported in warnings.
 
     >>> from streammetrics import ROCAUC
     >>> evaluate(ROCAUC(), {"label": [0, 1], "p": [0.3, 0.6]}, y_true="label", y_score="p").compute()
     1.0
     """
-    from .run import Run  # imports PyArrow
-    from .tally import Tally
+    from .counting import check_skipped, describe_skipped  # these import PyArrow
+    from .keys import describe_lookalikes
+    from .pipeline import Pipeline
+    from .run import Run
+    from .tables import tables_of
 
-    columns = Columns(y_true, y_pred, y_score, sample_weight, group, time).suiting(metric)
-    options = Options(format, encoding, decimal, time_format, text_labels, skip_unlabelled, skip_bad_rows)
-    filled = metric.copy()
-    single = isinstance(source, str | os.PathLike | Mapping) or column_names(source) is not None
-    parts = iter([source] if single else source)
+    columns = Columns(y_true, y_pred, y_score, sample_weight, group, time, values).suiting(metric)
+    options = Options(
+        format=format,
+        encoding=encoding,
+        decimal=decimal,
+        quotes=quotes,
+        time_format=time_format,
+        text_labels=text_labels,
+        na_values=None if na_values is None else _markers(na_values),
+        fold_keys=fold_keys,
+        skip_unlabelled=skip_unlabelled,
+        skip_bad_rows=skip_bad_rows,
+        allow_copies=allow_copies,
+    )
+    parts = iter([source] if isinstance(source, str | os.PathLike) else tables_of(source, columns))
     first = next(parts, None)
     if isinstance(first, str | os.PathLike):
-        run = Run(filled, [os.fspath(path) for path in (first, *parts)], columns, options, notify=warnings.warn)
+        paths = [os.fspath(path) for path in (first, *parts)]
+        run = Run(metric.copy(), paths, columns, options, notify=warnings.warn)
         for _ in run.steps():
             pass
-        tally = run.tally
+        pipeline = run.tally
     else:
-        tally = Tally(filled, columns, options)
-        tally.add_tables(() if first is None else itertools.chain([first], parts))
-    if tally.skipped:
-        warnings.warn(describe_skipped(tally.skipped), stacklevel=2)
-    return filled
+        pipeline = Pipeline(metric.copy(), columns, options)
+        pipeline.add_tables(() if first is None else itertools.chain([first], parts))
+    check_skipped(pipeline.metric, pipeline.skipped, before=metric)
+    if pipeline.skipped:
+        warnings.warn(describe_skipped(pipeline.skipped), stacklevel=2)
+    if lookalikes := describe_lookalikes(pipeline.keys.values()):
+        warnings.warn(str(lookalikes), stacklevel=2)
+    return cast(M, pipeline.metric)
 
 
-def describe_skipped(skipped: Mapping[str, int]) -> str:
-    reasons = "; ".join(f"{count:,}: {reason}" for reason, count in sorted(skipped.items(), key=lambda item: -item[1]))
-    total = sum(skipped.values())
-    return f"skipped {total:,} row{'s' * (total != 1)} ({reasons})"
+def _markers(na_values: Iterable[str | float] | str | float) -> tuple[str, ...]:
+    several = isinstance(na_values, Iterable) and not isinstance(na_values, str)
+    texts = (str(marker).strip() for marker in (cast(Iterable[Any], na_values) if several else [na_values]))
+    return tuple(filter(None, texts))

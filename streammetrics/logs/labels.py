@@ -1,57 +1,59 @@
-"""From the cells of a log to labels and keys."""
+"""From the cells of a log to labels, and which of them mark a row as having none."""
 
-import functools
+import contextlib
 import re
-from collections.abc import Callable, Iterable
+import unicodedata
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..batch.columns import column
+from ..batch import Label
+from ..batch.columns import Coded, Column, column, to_host
 from ..batch.keys import factorised
-from .values import BOOLEANS, NULLS, Cells, by_name, is_text, read_trimmed
+from ..messages import Message, Setting
+from .typed import holding
+from .values import BOOLEANS, NULLS, Cells, by_name, is_text
 
 _WHOLE = re.compile(r"[+-]?(0|[1-9]\d{0,18})(\.0+|,00?)?", re.ASCII)
+_LABEL_LIMIT = 2**63
+_TEXT_AMONG_NUMBERS = Message(
+    "is text among numeric labels; if it is a label, pass ",
+    Setting("text_labels", True),
+    ", and if it marks a missing one, name it with ",
+    Setting("na_values"),
+)
 
 
-def key_reader() -> Callable[[Any], Cells]:
-    """Reads columns of keys, and remembers their spellings, since block after block brings the same ones."""
-
-    @functools.lru_cache(1 << 18, typed=True)
-    def key(cell: Any) -> Any:
-        return read_trimmed(lambda text: text.lower() if text.lower() in BOOLEANS else text, cell)
-
-    return lambda values: Cells(factorised(column(values, "the column")).renamed(key))
+def trimmed(text: str) -> str:
+    """Text that names a label, spelled as a cell is once it has been read."""
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def label(text: str) -> int | str:
-    """The label that a cell spells: `1`, `1.0` and `TRUE` are all 1, and `007` is text."""
-    if whole := _WHOLE.fullmatch(text):
+    """The label that a cell spells: `1`, `1.0` and `TRUE` are all 1, and `007` is text, as is a number past 64 bits."""
+    if (whole := _WHOLE.fullmatch(text)) and int(whole[1]) < _LABEL_LIMIT:
         return int(whole[1]) * (-1 if text[0] == "-" else 1)
     if re.fullmatch(r"[+-]?\d(\.\d+)?[eE]\+0\d", text) and float(text).is_integer():  # as numpy.savetxt writes
         return int(float(text))
     return BOOLEANS.get(text.lower(), text)
 
 
-def kinds_of_label(values: Any) -> set[type]:
+def kinds_of_label(values: Any, nulls: Collection[str]) -> set[type]:
+    """Whether these cells hold numbers, text or both, leaving aside the `nulls`."""
     if not is_text(values):
         return {int}
     names = by_name(values, label).names
-    return {int if _is_fraction(name) else type(name) for name in names if name is not None and name not in NULLS}
+    return {int if _is_fraction(name) else type(name) for name in names if name is not None and name not in nulls}
 
 
 def _is_fraction(name: Any) -> bool:
     return isinstance(name, str) and re.fullmatch(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d[eE]-\d+)", name) is not None
 
 
-def labels(values: Any, as_words: bool, known: Iterable[Any]) -> Cells:
-    """Text labels, matched to `known` ones in any case; or numbers."""
-    if as_words:
-        spelling = {str(name).casefold(): str(name) for name in known}
-        exact = set(map(str, known))
-        return Cells(
-            by_name(values, lambda text: text if text in exact else spelling.get(text.casefold(), str(label(text))))
-        )
+def numeric_labels(values: Any) -> Cells:
     if not is_text(values):
         return Cells(column(values, "the column"))
 
@@ -61,7 +63,52 @@ def labels(values: Any, as_words: bool, known: Iterable[Any]) -> Cells:
         return None if name in NULLS else int(text) if text.isdecimal() and len(text) < 19 else name
 
     cells = by_name(values, read)
-    if all(type(name) is int and abs(name) < 2**63 for name in cells.names):
+    if all(type(name) is int for name in cells.names):
         return Cells(cells.map(int, np.uint8 if set(cells.names) <= {0, 1} else np.int64))
-    reason = "is text among numeric labels; if it is a label, pass text_labels=True"
-    return Cells(cells, cells.map(lambda name: isinstance(name, str), bool), reason)
+    return Cells(cells, cells.map(lambda name: isinstance(name, str), bool), _TEXT_AMONG_NUMBERS)
+
+
+def text_labels(values: Any, known: Iterable[Label]) -> Coded:
+    """Labels as text, matched to the `known` ones whatever their case and the spaces around them."""
+    exact = {trimmed(str(name)): str(name) for name in known}
+    loose = {spelling.casefold(): name for spelling, name in exact.items()}
+    return by_name(values, lambda text: exact.get(text) or loose.get(text.casefold()) or str(label(text)))
+
+
+def doubt_about(markers: list[str], argument: str) -> Message:
+    """Why text such as `NA`, which may be a class or may stand for none, stops a run."""
+    skip = Setting("skip_unlabelled" if argument == "y_true" else "skip_bad_rows", True)
+    return Message(
+        "may be a class or may mark a missing label; to leave such rows out, pass ",
+        Setting("na_values", markers),
+        " and ",
+        skip,
+        ", and to count it as a class, pass ",
+        Setting("na_values", []),
+    )
+
+
+def cells_without(values: Any, markers: Collection[str]) -> Any:
+    """A column of a file, with nulls for the text that spells a marker."""
+    if not is_text(values):
+        return values
+    text = values.cast(pa.string())
+    marked = pc.is_in(pc.utf8_trim_whitespace(text), pa.array(markers, pa.string()))
+    return pc.if_else(marked, pa.scalar(None, pa.string()), text)
+
+
+def labels_without(values: Column, markers: Collection[str]) -> Column:
+    """A typed column, with nulls for the values that equal a marker, as -1.0 equals `-1`."""
+    marks: set[Any] = set(markers)
+    for marker in markers:
+        marks |= {name := label(marker), str(name)}
+        if isinstance(name, str):
+            with contextlib.suppress(ValueError):
+                marks.add(float(marker))
+    values = to_host(values)
+    if not isinstance(values, Coded) and values.dtype.kind == "f":
+        return np.where(holding(values, marks), np.nan, values)
+    if not holding(values, marks).any():
+        return values
+    names = factorised(values.reshape(-1)).reshape(values.shape)  # as floats, large whole numbers would merge
+    return names.renamed(lambda name: None if name in marks else name)

@@ -12,9 +12,11 @@ from ..batch.reading import column_names
 from ..errors import DataError
 from ..messages import Message, Setting
 from ..metric import Metric
+from .needs import Needs
 
 Names = str | Sequence[str] | None
 Task = Literal["regression", "binary", "multiclass", "multilabel"]
+ScoreKind = Literal["probabilities", "logits", "raw"]
 FORMATS = ("csv", "jsonl", "parquet")
 QUOTES = ("doubled", "backslash", "none")
 
@@ -29,6 +31,7 @@ class Columns:
     sample_weight: str | None = None
     group: Names = None
     time: str | None = None
+    values: str | None = None
 
     @property
     def arguments(self) -> dict[str, list[str]]:
@@ -40,11 +43,20 @@ class Columns:
 
     def suiting(self, metric: Metric) -> "Columns":
         """With the columns that the metric needs, and that were not named, under the names of `update`."""
-        needs = metric._reading.needs
-        usual: list[str] = [name for name in ("group", "time") if name in needs and not getattr(self, name)]
-        if metric._reading.compares and not (self.y_pred or self.y_score):
-            usual.append("y_pred" if needs & {"numbers", "labels"} else "y_score")
+        needs = Needs.of(metric)
+        if self.values and not needs.compares:
+            return replace(self, y_true=self.values, values=None).suiting(metric)
+        usual = [name for name in needs.keys if not getattr(self, name)]
+        if needs.compares and not (self.y_pred or self.y_score):
+            usual.append("y_pred" if "y_pred" in needs.truth_like else "y_score")
         return replace(self, **{name: name for name in usual})
+
+    def class_scores(self, needs: Needs) -> list[str]:
+        """The columns that each hold one class's score, if the metric reads any such."""
+        arguments = self.arguments
+        scores, predictions = arguments.get("y_score", []), arguments.get("y_pred", [])
+        names = scores if scores and (needs.scores or not predictions) else predictions
+        return names if needs.classes and len(names) > 1 else []
 
     def roots(self, existing: list[str]) -> list[str]:
         """The columns of a table that hold the named ones, which may be fields inside them."""
@@ -81,7 +93,7 @@ class Options:
     fold_keys: bool = False
     task: Task | None = None
     """What the command line was told. In Python the metric's own settings say it."""
-    scores: Literal["probabilities", "logits", "raw"] | None = None
+    scores: ScoreKind | None = None
     """What the task takes the scores to be, where that matters."""
 
     def __post_init__(self) -> None:

@@ -1,33 +1,27 @@
 """Records as JSON Lines and CSV."""
 
 import csv
+import itertools
 import json
 import math
 from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import IO, Any
 
-from ..compose.keyed import KeyedMetric, overall
+from ..compose.flat import is_keyed, keyed_records, total_records
 from ..metric import Metric, Record
 from .text import printable
 
 
-def all_records(metric: Metric, confidence: float | None, total: Metric | None = None) -> Iterator[Record]:
+def all_records(metric: Metric, confidence: float | None, total: Metric) -> Iterator[Record]:
     """The overall records, then those of each group and window."""
-    yield from (total or overall(metric)).records(confidence)
-    if isinstance(metric, KeyedMetric):
-        yield from keyed_records(metric, confidence)
+    return itertools.chain(total_records(total, confidence), keyed_records(metric, confidence))
 
 
-def keyed_records(metric: Metric, confidence: float | None, window: Any = None) -> Iterator[Record]:
-    """A null key is written `[null]`, since a bare null marks a row that is not of one group."""
-    grouped = "group" in metric._reading.needs
-    for record in metric.iter_records(confidence):
-        if grouped and record["group"] is None:
-            record["group"] = (None,)
-        if window is not None:
-            record["window"] = window
-        yield record
+def window_records(inner: Metric, confidence: float | None, window: Any) -> Iterator[Record]:
+    """The records of one window's metric."""
+    records = keyed_records(inner, confidence) if is_keyed(inner) else inner.iter_records(confidence)
+    return (record | {"window": window} for record in records)
 
 
 def _plain(value: Any) -> Any:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from .. import storage
-from ..compose.flat import members
+from ..compose.flat import is_bulky, totals
 from ..compose.keyed import overall
 from ..compose.windowed import Windowed
 from ..metric import Metric, Record
-from . import segments, tables, text
+from . import breakdowns, segments, tables, text
 from .tables import Table
 
 _MOST_CARDS, _MOST_INPUTS, _MOST_SEGMENTS = 12, 30, 15
@@ -65,7 +65,8 @@ def table_html(table: Table) -> str:
 
 
 def notebook_html(metric: Metric) -> str:
-    return "".join(map(table_html, tables.tables(metric, None)))
+    has_numbers = any(not is_bulky(member) for _, member in totals(metric.empty()))
+    return "".join(map(table_html, breakdowns.all_tables(metric, None, breakdowns.margins(metric), not has_numbers)))
 
 
 @np.errstate(all="ignore")
@@ -129,7 +130,7 @@ def _headline(records: list[Record]) -> str:
 def _figures(total: Metric) -> Iterator[str]:
     from .plots import DRAWINGS, kinds
 
-    found = [member for _, member in members(total) if member.count]
+    found = [member for _, member in totals(total) if member.count]
     # Scores are known to be probabilities only if some metric has checked that they are.
     checked = any(
         getattr(member, "_takes_probabilities", False) or getattr(member, "from_logits", False) for member in found
@@ -146,7 +147,7 @@ def _figures(total: Metric) -> Iterator[str]:
 def _segments(metric: Metric, grouped: Metric) -> Iterator[tuple[str, str]]:
     from . import segment_plots
 
-    fields, name = tables.key_names(metric), segments.subject(metric)
+    fields, name = breakdowns.key_names(metric), segments.subject(metric)
     if not (fields and name and metric.count):
         return
 
@@ -155,12 +156,16 @@ def _segments(metric: Metric, grouped: Metric) -> Iterator[tuple[str, str]]:
         rows = [[text.name(key, 40), text.value_of(r), text.interval_of(r), f"{r['count']:,}"] for key, r in worst]
         note = f"Not ranked, being undefined or under {segments.FEWEST_ROWS} rows: {order.left_out:,}."
         header = [field, "value", "95% interval", "rows"]
-        table = Table(f"Worst {field}s by {text.name(name)}", header, rows, note=note * bool(order.left_out))
+        title = f"Worst {field}s" if order.directed else f"{field.title()}s farthest from 0"
+        table = Table(f"{title} by {text.name(name)}", header, rows, note=note * bool(order.left_out))
         return _grid([_figure(draw, f"{field}s"), table_html(table)], "pair")
 
     if "group" in fields:
         order = segments.ranked(segments.by(segments.narrowed(grouped, name), "group"))
-        yield "Worst segments", section("group", partial(segment_plots.groups, order, name), order)
+        yield (
+            "Worst segments" if order.directed else "Segments",
+            section("group", partial(segment_plots.groups, order, name), order),
+        )
     if "window" in fields:
         line = segments.by(segments.narrowed(metric, name), "window")
         yield ("Trend", section("window", partial(segment_plots.windows, {"": line}, name), segments.ranked(line)))

@@ -20,8 +20,8 @@ from ..states.digest import MEAN
 from ..states.error_digests import ErrorDigests
 from ..states.totals import CalibrationBins
 from . import canvas, score_plots, segment_plots, segments
+from .breakdowns import key_names
 from .canvas import COLOURS, dress, notice, pen, thinned, words
-from .tables import key_names
 
 MOST_CLASSES = 20
 _QUANTILES = (0.5, 0.9, 0.99)

@@ -42,8 +42,12 @@ def _row_name(key: Any) -> str:
 
 def values(metric: Metric, ax: Any, label: str) -> None:
     records = list(scalars(metric, 0.95))
-    note = f": lowest {MOST_BARS} of {len(records):,}" if len(records) > MOST_BARS else ""
-    records = sorted(records, key=lambda r: np.nan_to_num(r["value"], nan=np.inf))[:MOST_BARS] if note else records
+    note = ""
+    if len(records) > MOST_BARS:
+        which = "farthest from 0" if metric.greater_is_better is None else "worst"
+        note = f": {MOST_BARS} {which} of {len(records):,}"
+        records.sort(key=lambda record: np.nan_to_num(segments.merit(metric, record["value"]), nan=np.inf))
+        del records[MOST_BARS:]
     alike = len({r["metric"] for r in records}) == 1
     keys = [
         r["metric"] if r["label"] is None else r["label"] if alike else (r["label"], r["metric"].rpartition(".")[2])
@@ -55,7 +59,7 @@ def values(metric: Metric, ax: Any, label: str) -> None:
 
 
 def groups(order: segments.Ranked, name: str, ax: Any, label: str) -> None:
-    found, left_out = order
+    found, left_out, directed = order
     if not found:
         return notice(ax, "Undefined in every group")
     shown = found if len(found) <= MOST_BARS else found[: MOST_BARS - 4] + found[-4:]
@@ -68,7 +72,10 @@ def groups(order: segments.Ranked, name: str, ax: Any, label: str) -> None:
         if len(shown) < len(found):
             ax.axhline(MOST_BARS - 4.5, color="#111827", linewidth=0.6, linestyle=":")
     total = len(found) + left_out
-    title = "By group, worst first" if len(shown) == total else f"Worst and best of {total:,} groups"
+    worst, best = ("worst", "best") if directed else ("farthest from 0", "nearest")
+    title = (
+        f"By group, {worst} first" if len(shown) == total else f"{worst.capitalize()} and {best} of {total:,} groups"
+    )
     dress(ax, title, f"{words(name, 30)}, with 95% interval")
     ax.yaxis.grid(False)
 

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import re
 from typing import Any, NamedTuple
 
 from ..compose.collection import MetricCollection
@@ -20,6 +19,8 @@ class Ranked(NamedTuple):
 
     groups: list[tuple[Any, Metric]]
     left_out: int
+    directed: bool
+    """False for a metric with no better direction, whose groups go from the farthest from 0 to the nearest."""
 
 
 def subject(metric: Metric, name: str | None = None) -> str | None:
@@ -81,13 +82,17 @@ def record_of(metric: Metric, confidence: float | None = 0.95) -> Record:
     return next(metric.iter_records(confidence))
 
 
-def ranked(groups: list[tuple[Any, Metric]]) -> Ranked:
-    def merit(metric: Metric) -> float:
-        value = record_of(metric, None)["value"]
-        is_loss = re.search("error|loss|deviance|perplexity|brier", metric.name) and not metric.name.startswith("d2")
-        return -abs(value) if is_loss else value
+def merit(metric: Metric, value: float) -> float:
+    """A number that is lower the worse the value is; where neither direction is better, the farther it is from 0."""
+    if metric.greater_is_better is None:
+        return -abs(value)
+    return value if metric.greater_is_better else -value
 
-    defined = [(value, i) for i, (_, metric) in enumerate(groups) if not math.isnan(value := merit(metric))]
+
+def ranked(groups: list[tuple[Any, Metric]]) -> Ranked:
+    merits = [merit(metric, record_of(metric, None)["value"]) for _, metric in groups]
+    defined = [(value, i) for i, value in enumerate(merits) if not math.isnan(value)]
     large = [pair for pair in defined if groups[pair[1]][1].count >= FEWEST_ROWS]
     chosen = sorted(large if len(defined) > 20 and len(large) > 1 else defined)
-    return Ranked([groups[i] for _, i in chosen], len(groups) - len(chosen))
+    directed = all(metric.greater_is_better is not None for _, metric in groups)
+    return Ranked([groups[i] for _, i in chosen], len(groups) - len(chosen), directed)

@@ -1,13 +1,11 @@
 """Results laid out as tables of text, for a terminal or a page."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compose.flat import members, records_except, scalars
-from ..compose.keyed import KeyedMetric, overall
+from ..compose.flat import members, records_except, total_records, totals
 from ..metric import Metric, Record
 from ..metrics.confusion_matrix import ConfusionMatrix
 from ..metrics.outcomes import F1Score, Precision, Recall
@@ -27,32 +25,31 @@ class Table(NamedTuple):
     rows: list[list[str]]
     keys: int = 1
     note: str = ""
-
-
-def tables(metric: Metric, confidence: float | None, total: Metric | None = None) -> list[Table]:
-    found = overall_tables(total or overall(metric), confidence)
-    return [*found, keyed_table(metric, confidence)] if isinstance(metric, KeyedMetric) else found
+    exported: bool = True
+    """Whether `records()` has every number, those left out here too."""
 
 
 def overall_records(total: Metric, confidence: float | None) -> list[Record]:
     """The numbers of the headline table: all but those that get a table of their own."""
-    own = {name for name, member in members(total.empty()) if isinstance(member, ConfusionMatrix | KeyedMetric)}
-    return list(records_except(total, own, confidence))
+    return list(total_records(total, confidence, _less_matrices))
+
+
+def _less_matrices(metric: Metric, confidence: float | None) -> Iterator[Record]:
+    matrices = {name for name, member in members(metric.empty()) if isinstance(member, ConfusionMatrix)}
+    return records_except(metric, matrices, confidence)
 
 
 def overall_tables(total: Metric, confidence: float | None, records: list[Record] | None = None) -> list[Table]:
     found = [headline(overall_records(total, confidence) if records is None else records, total.count, confidence)]
-    for _, member in members(total):
+    for _, member in totals(total):
         if isinstance(member, ConfusionMatrix) and member.count:
             found += [class_table(member)] if member.one_vs_rest else [confusion_table(member), class_table(member)]
-        elif isinstance(member, KeyedMetric):
-            found.append(keyed_table(member, confidence))
     return found
 
 
 def headline(records: list[Record], count: int, confidence: float | None) -> Table:
-    shown, note = _first(records, "values")
-    columns: dict[str, Any] = {"metric": _title, "value": text.value_of}
+    shown, note = first(records, "values")
+    columns: dict[str, Any] = {"metric": title_of, "value": text.value_of}
     if confidence:
         columns[f"{confidence:.0%} interval"] = text.interval_of
     if any(record["low"] < record["high"] for record in shown):
@@ -63,11 +60,11 @@ def headline(records: list[Record], count: int, confidence: float | None) -> Tab
     return Table(f"Overall, {count:,} row{'s' * (count != 1)}", list(columns), rows, note=note)
 
 
-def _title(record: Record) -> str:
+def title_of(record: Record) -> str:
     return text.name(record["metric"]) + ("" if record["label"] is None else f" [{text.name(record['label'], 30)}]")
 
 
-def _first(rows: list[Any], what: str, most: int = MOST_ROWS) -> tuple[list[Any], str]:
+def first(rows: list[Any], what: str, most: int = MOST_ROWS) -> tuple[list[Any], str]:
     return rows[:most], f"{len(rows) - most:,} more {what} not shown" if len(rows) > most else ""
 
 
@@ -95,45 +92,9 @@ def class_table(matrix: ConfusionMatrix) -> Table:
     labels = formulas[0]._classes(counts)
     outcomes = counts.outcomes_of(labels)
     order = np.arange(len(labels)) if len(labels) <= MOST_CLASSES else np.argsort(scores[-1], kind="stable")
-    shown, note = _first(order.tolist(), "classes, with higher F1,", MOST_CLASSES)
+    shown, note = first(order.tolist(), "classes, with higher F1,", MOST_CLASSES)
     rows = [
         [text.name(labels[j], 40), *(text.number(s[j]) for s in scores), text.amount(outcomes.tp[j] + outcomes.fn[j])]
         for j in shown
     ]
-    return Table("By class", ["class", "precision", "recall", "f1_score", "support"], rows, note=note)
-
-
-def cells(metric: Metric, keys: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Metric]]:
-    """Each innermost metric, with the keys that lead to it."""
-    if isinstance(metric, KeyedMetric):
-        for key, inner in metric.items():
-            yield from cells(inner, (*keys, key))
-    else:
-        yield keys, metric
-
-
-def key_names(metric: Metric) -> list[str]:
-    return [metric._field, *key_names(metric.metric)] if isinstance(metric, KeyedMetric) else []
-
-
-def keyed_table(
-    metric: Metric, confidence: float | None, only: Iterable[tuple[tuple[Any, ...], Metric]] | None = None
-) -> Table:
-    names = key_names(metric)
-    found = iter(cells(metric) if only is None else only)
-    rows = [
-        (keys, inner.count, {_title(r): r for r in scalars(inner, confidence)})
-        for keys, inner in itertools.islice(found, MOST_ROWS)
-    ]
-    titles, note = _first(list(dict.fromkeys(title for _, _, row in rows for title in row)), "columns", 16)
-    if more := sum(1 for _ in found):
-        note = f"{more:,} more rows not shown"
-
-    def cell(record: Record | None) -> str:
-        interval = text.interval_of(record) if record else ""
-        return (text.value_of(record) if record else "") + (f" ({interval})" if interval else "")
-
-    body = [
-        [*map(text.name, keys), f"{count:,}", *(cell(row.get(title)) for title in titles)] for keys, count, row in rows
-    ]
-    return Table(f"By {' and '.join(names)}", [*names, "rows", *titles], body, len(names), note)
+    return Table("By class", ["class", "precision", "recall", "f1_score", "support"], rows, note=note, exported=False)

@@ -22,5 +22,5 @@ def render(table: Table, width: int) -> str:
 
     lines.insert(1, ["-" * size for size in widths])
     blocks = ["\n".join("  ".join(padded(line[j], j) for j in page).rstrip() for line in lines) for page in pages]
-    note = f"\n({table.note}; --json and --csv give them all)" if table.note else ""
+    note = f"\n({table.note}{'; --json and --csv give them all' * table.exported})" if table.note else ""
     return f"{table.title}\n\n" + "\n\n".join(blocks) + note + "\n"

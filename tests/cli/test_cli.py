@@ -15,7 +15,7 @@ import pytest
 from sklearn import metrics as sk
 
 import streammetrics as sm
-from streammetrics.cli.choices import catalogue
+from streammetrics.cli.specs import catalogue
 from streammetrics.testing import assert_same
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
@@ -166,7 +166,7 @@ def test_keep_reports_what_it_let_go(run):
 def test_users_text_stays_text(run):
     keys = ["\x1b[31mred\x1b]0;title\x07", "[bold]x[/bold]", "=1+1", "-2+3", "a\nb", "\u202eevil", None]
     pd.DataFrame({"y": [str(key) for key in keys], "g": keys}).to_csv("odd.csv")
-    words = "evaluate odd.csv --task multiclass --true y --pred y --by g"
+    words = "evaluate odd.csv --task multiclass --true y --pred y --by g --na-values="
     out = run(words).out
     assert out.replace("\n", "").isprintable()
     assert "[bold]x[/bold]" in out

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from catalogue import CASES, make_rows
+from logs.test_following import OPTIONS, Follower, Log
 from matplotlib.figure import Figure
 from pytest import approx
 from sklearn import metrics as sk
-from test_following import OPTIONS, Follower, Log
 
 import streammetrics as sm
 

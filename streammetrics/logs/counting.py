@@ -1,0 +1,91 @@
+"""The last stage: giving typed rows to a metric, and accounting for those that it cannot take."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..batch.rows import MISSING
+from ..errors import DataError
+from ..kernel import Array
+from ..messages import Message, Setting, for_command_line
+from ..metric import Metric
+from .typed import Fault, TypedRows, located
+
+UNLABELLED = "no label"
+
+
+def count(metric: Metric, rows: TypedRows, skip_bad_rows: bool) -> Counter[str] | Fault:
+    """Update the metric, and return how many rows were skipped for each reason.
+
+    Or change nothing, and return the first fault that may not be skipped.
+    """
+    skipped: Counter[str] = Counter()
+    faults, keep, first = sorted(rows.faults, key=lambda fault: fault.skippable), rows.keep.copy(), None
+    while fault := faults.pop(0) if faults else _attempt(metric, rows, keep):
+        bad = fault.rows[keep[fault.rows]]
+        if not len(bad):
+            continue
+        if skip_bad_rows and fault.skippable:
+            skipped[f"{rows.column_of(fault)} {cause(fault.reason)}"] += len(bad)
+            keep[bad] = False
+            continue
+        # Go on through the rows before it, on a copy, in case one of them is bad in another way.
+        metric, first = metric if first else metric.copy(), fault._replace(rows=bad)
+        keep[bad[0] :] = False
+    return first or skipped
+
+
+def _attempt(metric: Metric, rows: TypedRows, keep: Array) -> Fault | None:
+    try:
+        metric.update(**rows.arguments, mask=None if keep.all() else keep)
+    except DataError as error:
+        if not error.rows:
+            raise
+        return Fault(np.array(error.rows), error.argument or "", error.reason, value=error.value)
+    return None
+
+
+def cause(reason: str) -> str:
+    """A reason less its advice, in words that suit both Python and the command line, since they are saved."""
+    return for_command_line(reason, lambda setting: "the " + setting.name.replace("_", " ")).partition(";")[0]
+
+
+def refusal(rows: TypedRows, fault: Fault) -> DataError:
+    row, name = int(fault.rows[0]), rows.column_of(fault)
+    subject = f"{rows.place(row)}: column {name!r}"
+    if fault.reason == MISSING:
+        mend = Setting("skip_unlabelled" if rows.unlabelled()[row] else "skip_bad_rows", True)
+        return located(Message(f"{subject} has no value; leave such rows out with ", mend))
+    return located(Message(f"{subject} holds {rows.value_of(fault)!r:.80}, which ", fault.reason))
+
+
+def check_skipped(metric: Metric, skipped: Mapping[str, int], before: Metric | None = None) -> None:
+    """Refuse a result that lost most of its labelled rows for one reason: they are not slips, but a misreading.
+
+    `before` is the metric as it was before these rows.
+    """
+    bad = {reason: rows for reason, rows in skipped.items() if reason != UNLABELLED}
+    if not bad:
+        return
+    total = _rows_taken(metric) - (0 if before is None else _rows_taken(before)) + sum(bad.values())
+    reason, rows = max(bad.items(), key=lambda item: item[1])
+    if 2 * rows > total:
+        raise DataError(
+            Message(
+                f"{rows:,} of {total:,} rows were skipped for one reason ({reason}), so the rest would mislead; "
+                "without ",
+                Setting("skip_bad_rows", True),
+                ", the run names the first bad row and its mend",
+            )
+        )
+
+
+def _rows_taken(metric: Metric) -> int:
+    return metric.count + metric.omitted + getattr(metric, "dropped", 0)
+
+
+def describe_skipped(skipped: Mapping[str, int]) -> str:
+    reasons = "; ".join(f"{rows:,}: {reason}" for reason, rows in sorted(skipped.items(), key=lambda item: -item[1]))
+    total = sum(skipped.values())
+    return f"skipped {total:,} row{'s' * (total != 1)} ({reasons})"

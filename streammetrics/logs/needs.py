@@ -1,0 +1,113 @@
+"""What the pipeline must know of a metric, and the one way in which it changes one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from ..batch import Label
+from ..batch.batch import negative_fact
+from ..compose.collection import MetricCollection
+from ..compose.keyed import KeyedMetric
+from ..metric import Metric
+from ..metrics.classifier import ClassifierMetric
+
+M = TypeVar("M", bound=Metric)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """How a metric reads a batch, over all its members."""
+
+    compares: bool
+    """Whether it takes predictions of any kind."""
+    classes: bool
+    """Whether the truth is one label a row."""
+    predicted_labels: bool
+    predicted_numbers: bool
+    scores: bool
+    keys: tuple[str, ...]
+    """Which of "group" and "time" it takes."""
+    numeric_time: bool
+    two_labels: bool
+    """Whether some member allows only two labels, whatever the shape of the predictions."""
+    positives: tuple[Label, ...]
+    """Each `pos_label` that was given."""
+    has_default_positive: bool
+    """Whether some member that reads scores was given none."""
+    class_lists: tuple[tuple[Label, ...], ...]
+    """Each `labels` that was given."""
+    ignored: Label | None
+
+    @classmethod
+    def of(cls, metric: Metric) -> Self:
+        needs = metric._reading.needs
+        leaves = [leaf for leaf in metric._leaves() if isinstance(leaf, ClassifierMetric)]
+        return cls(
+            compares=metric._reading.compares,
+            classes="tokens" in needs,
+            predicted_labels="labels" in needs,
+            predicted_numbers="numbers" in needs,
+            scores="scores" in needs,
+            keys=tuple(name for name in ("group", "time") if name in needs),
+            numeric_time="numeric time" in needs,
+            two_labels=any(map(_takes_two_labels, leaves)),
+            positives=tuple(dict.fromkeys(leaf.pos_label for leaf in leaves if leaf.pos_label is not None)),
+            has_default_positive=any(leaf.pos_label is None and "scores" in leaf._reading.needs for leaf in leaves),
+            class_lists=tuple(dict.fromkeys(tuple(leaf.labels) for leaf in leaves if leaf.labels)),
+            ignored=metric.ignore_index,
+        )
+
+    @property
+    def truth_like(self) -> tuple[str, ...]:
+        """The arguments that hold values of the truth's own kind, and not scores."""
+        return ("y_true", "y_pred") if self.predicted_labels or self.predicted_numbers else ("y_true",)
+
+    @property
+    def known_labels(self) -> list[Label]:
+        """Every label that a setting names."""
+        return list(dict.fromkeys([*self.positives, *(label for labels in self.class_lists for label in labels)]))
+
+    @property
+    def pair(self) -> tuple[Label, ...] | None:
+        """The two classes of a binary task, if they were named."""
+        return next((labels for labels in self.class_lists if len(labels) == 2), None)
+
+
+def _takes_two_labels(metric: Metric) -> bool:
+    return getattr(metric, "average", None) == "binary" or getattr(metric, "threshold", None) is not None
+
+
+def has_text_labels(metric: Metric) -> bool | None:
+    """What the rows so far have shown; None before any."""
+    kind = metric._facts.get("kind of label")
+    return None if kind is None else bool(kind == "text")
+
+
+def negative_label(metric: Metric, positive: Label | None) -> Label | None:
+    """The label beside the positive one, in the rows so far."""
+    return metric._facts.get(negative_fact(positive))
+
+
+def with_labels(metric: M, labels: Sequence[Label]) -> M:
+    """A metric that has counted no rows, built again with these classes."""
+    settings: dict[str, Any] = metric.settings
+    if isinstance(metric, MetricCollection):
+        settings["metrics"] = {name: with_labels(member, labels) for name, member in settings["metrics"].items()}
+    elif isinstance(metric, KeyedMetric):
+        settings["metric"] = with_labels(metric.metric, labels)
+    elif isinstance(metric, ClassifierMetric):
+        settings["labels"] = labels
+    labelled = type(metric)(**settings)
+    labelled._omitted = metric.omitted
+    return labelled
+
+
+def merge_shard(total: M, shard: M) -> M:
+    """`total.merge(shard)`, where a side that saw no row has not taken its classes from the columns' names yet."""
+    return _labelled_like(total, shard).merge(_labelled_like(shard, total))
+
+
+def _labelled_like(metric: M, other: Metric) -> M:
+    if metric.count or Needs.of(metric).class_lists or len(class_lists := Needs.of(other).class_lists) != 1:
+        return metric
+    return with_labels(metric, class_lists[0])

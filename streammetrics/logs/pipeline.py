@@ -1,0 +1,141 @@
+"""The stages between a parsed block, or a table in memory, and a metric: type, filter, check, count."""
+
+import functools
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..batch.columns import Coded, plain
+from ..batch.keys import factorised
+from ..messages import Message
+from ..metric import Metric
+from . import counting, keys
+from .binary import TwoLabels
+from .classes import check_order, classes_named_by
+from .clock import clock_check
+from .conversion import Converter
+from .cursor import Cursor
+from .labels import labels_without
+from .needs import Needs, has_text_labels, merge_shard, negative_label, with_labels
+from .request import Columns, Options, no_such_column
+from .scores import read_scores
+from .sheet import Sheet
+from .tables import typed_table
+from .typed import Fault, TypedRows, located
+
+_MOST_FIELDS_LISTED = 1000
+
+
+class Pipeline:
+    """Counts blocks into `metric`, each whole or not at all. `skipped` counts the rows left out, by reason.
+
+    Score columns that are named for their classes replace `metric`, at the first labelled row, by one that has them.
+    """
+
+    def __init__(self, metric: Metric, columns: Columns, options: Options) -> None:
+        self.columns, self.options = columns, options
+        self.skipped: Counter[str] = Counter()
+        self.seen: set[str] = set()
+        """The named columns that some block has had; `existing` lists all that any has had."""
+        self.existing: dict[str, None] = {}
+        self.keys: defaultdict[int, set[Any]] = defaultdict(set)
+        """The text keys met in each column of `group`."""
+        self._start(metric)
+        self.roles = self._converter.roles
+
+    def _start(self, metric: Metric) -> None:
+        """Set the stages up for a metric, which may have rows already."""
+        self.metric, self._needs = metric, (needs := Needs.of(metric))
+        self._converter = Converter(needs, self.columns, self.options)
+        self._two_labels = TwoLabels(needs, negative_label(metric, next(iter(needs.positives), None)))
+        self._clock = clock_check(metric)
+        scores = self.columns.class_scores(needs)
+        for labels in needs.class_lists or [tuple(range(len(scores)))] * bool(metric.count):
+            if scores and len(labels) == len(scores):
+                check_order(scores, labels)
+        self._unnamed_scores = [] if needs.class_lists or metric.count else scores
+
+    def resume(self, saved: Metric) -> None:
+        """Take on the rows of an earlier run."""
+        self._start(merge_shard(self.metric, saved))
+
+    def add_sheet(self, sheet: Sheet, cursor: Cursor) -> None:
+        """Count a block of a file."""
+        if sheet.broken and not self.options.skip_bad_rows:
+            line, reason = sheet.broken[0]
+            raise located(Message(f"{cursor.name}:{cursor.lines + line + 1}: the line ", reason))
+        if sheet.rows:
+            self._converter.add_partition(sheet, cursor)
+            self.seen.update(sheet.columns)
+            if len(self.existing) < _MOST_FIELDS_LISTED:
+                self.existing.update(dict.fromkeys([*sheet.existing, *cursor.partition]))
+            self._add(lambda: self._converter.typed(sheet, cursor, has_text_labels(self.metric)))
+        self.skipped.update(f"the line {counting.cause(reason)}" for _, reason in sheet.broken)
+
+    def add_tables(self, tables: Iterable[Any]) -> None:
+        """Count DataFrames, Arrow batches or dicts."""
+        first_row = 0
+        for table in tables:
+            first_row += self._add(functools.partial(typed_table, table, self.columns, first_row))
+
+    def check_columns(self) -> None:
+        """Refuse a name that no row so far has had, where there is no header to check it against."""
+        for name in self.roles:
+            if self.existing and name not in self.seen:
+                raise no_such_column(name, self.existing)
+
+    def _add(self, typed: Callable[[], TypedRows]) -> int:
+        """Take a block through the stages, and return its length."""
+        rows = typed()
+        if not len(rows.keep):
+            return 0
+        unlabelled = self._filter(rows)
+        if self._name_classes(rows):
+            return self._add(typed)  # labels are spelled as the classes are, which are known only now
+        self._check(rows)
+        outcome = counting.count(self.metric, rows, self.options.skip_bad_rows)
+        if isinstance(outcome, Fault):
+            if rows.column_of(outcome) not in self.seen:
+                self.check_columns()
+            raise counting.refusal(rows, outcome)
+        self.skipped += outcome + Counter({counting.UNLABELLED: unlabelled})
+        for place, column in enumerate(keys.key_columns(rows)):
+            if isinstance(column, Coded):
+                self.keys[place].update(itertools.islice(column.names, keys.MOST_REMEMBERED - len(self.keys[place])))
+        return len(rows.keep)
+
+    def _filter(self, rows: TypedRows) -> int:
+        """Choose and rewrite rows as the options ask; joins belong here too. Returns how many had no label."""
+        if markers := self.options.na_values:
+            for argument in rows.arguments.keys() & self._needs.truth_like:
+                rows.arguments[argument] = labels_without(rows.arguments[argument], markers)
+        if self.options.fold_keys:
+            keys.fold_keys(rows)
+        if not self.options.skip_unlabelled:
+            return 0
+        rows.keep &= ~(unlabelled := rows.unlabelled())
+        return int(unlabelled.sum())
+
+    def _name_classes(self, rows: TypedRows) -> bool:
+        """Whether these rows show that the score columns are named for classes, which the metric now has."""
+        if not self._unnamed_scores or (truth := rows.labels) is None:
+            return False
+        found = [plain(name) for name in factorised(truth[rows.in_play(self._needs.ignored)]).names]
+        if not found:
+            return False
+        labels, self._unnamed_scores = classes_named_by(self._unnamed_scores, found), []
+        if labels:
+            self._start(with_labels(self.metric, labels))
+        return bool(labels)
+
+    def _check(self, rows: TypedRows) -> None:
+        """Find the faults that a metric cannot see, or would blame on the wrong rows."""
+        needs = self._needs
+        has_one_score = needs.scores and rows.arguments[rows.scores_argument].ndim == 1
+        is_binary = self.options.task == "binary" if self.options.task else needs.two_labels or has_one_score
+        if needs.classes and is_binary:
+            self._two_labels.check(rows)
+        read_scores(rows, needs, self.options)
+        if self._clock:
+            self._clock.check(rows, needs.ignored)
