@@ -3,8 +3,10 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+import streammetrics
+
 from ..batch import Label
-from ..compose.collection import MetricCollection
+from ..compose.collection import Composite, MetricCollection
 from ..compose.ready import BINARY_LABELS, BINARY_SCORES, MULTICLASS, MULTILABEL, REGRESSION, applicable
 from ..logs.labels import label, trimmed
 from ..logs.request import Columns, ScoreKind
@@ -33,16 +35,25 @@ class Plan(NamedTuple):
     scores: ScoreKind | None
 
 
+def catalogue() -> dict[str, Any]:
+    """The classes that can be asked for by name."""
+    exported = (getattr(streammetrics, name) for name in streammetrics.__all__)
+    classes = [cls for cls in exported if isinstance(cls, type) and issubclass(cls, Metric)]
+    bases = ("Metric", "MeanLoss", "RegressionLoss", "ScoreLoss")
+    return {cls.name: cls for cls in classes if not (issubclass(cls, Composite) or cls.__name__.endswith(bases))}
+
+
 def plan(given: Measuring, splitting: Splitting) -> Plan:
     """The task's usual metrics, or those asked for, each given the settings that it takes."""
-    asked = [parsed(text) for text in given.metric or ()]
+    asked = [parsed(text, catalogue()) for text in given.metric or ()]
     compares = not asked or any(spec.cls is not Mean for spec in asked)
     _check_columns(given, compares)
     settings = _settings(given)
     specs = asked or [Spec(cls.name, cls, {}) for cls in _usual(given)]
     collection = MetricCollection({spec.name: _built(spec, given, settings) for spec in specs})
     pred, score = (given.pred, given.score) if compares else (None, None)
-    columns = Columns(given.true, pred, score, given.weight, splitting.by, splitting.time)
+    values = given.true if compares and any(spec.cls is Mean for spec in specs) else None
+    columns = Columns(given.true, pred, score, given.weight, splitting.by, splitting.time, values)
     return Plan(collection, columns, _score_kind(given, specs))
 
 

@@ -14,7 +14,7 @@ from ..logs.result import RunResult, merged
 from ..logs.run import Run
 from .choices import listed, plan
 from .gate import requirements
-from .options import Measuring, Parsing, Running, Save, Showing, Splitting
+from .options import AllowCopies, Measuring, Parsing, Running, Save, Showing, Splitting
 from .output import Output, complain
 from .parsing import StrictCommand, with_records
 from .watch import watch
@@ -64,7 +64,7 @@ def _program(
 def evaluate(
     inputs: Annotated[
         list[str],
-        typer.Argument(metavar="FILE|DIR|-...", help="CSV, JSON Lines or Parquet; text may be compressed."),
+        typer.Argument(metavar="FILE|DIR|-...", help="CSV, JSON Lines, Parquet, Arrow or ORC; text may be compressed."),
     ],
     measuring: Measuring,
     splitting: Splitting,
@@ -96,7 +96,9 @@ def evaluate(
     if running.scheduler:
         from ..integrations.dask import evaluate_files
 
-        result = evaluate_files(running.scheduler, metric, inputs, chosen.columns, options, bool(save), outputs)
+        result = evaluate_files(
+            running.scheduler, metric, inputs, chosen.columns, options, bool(save), outputs, notify=complain
+        )
         interrupted = False
     else:
         run = Run(
@@ -130,9 +132,10 @@ def merge(
     states: Annotated[list[str], typer.Argument(metavar="STATE...", help="Files written by --save.")],
     showing: Showing,
     save: Save = None,
+    allow_copies: AllowCopies = False,
 ) -> None:
     """Merge saved states, refusing to count an input twice."""
-    _show(states, showing, save)
+    _show(states, showing, save, allow_copies)
 
 
 @app.command(cls=StrictCommand, epilog="Example: streammetrics show all.sm --json")
@@ -145,8 +148,8 @@ def show(
     _show([state], showing)
 
 
-def _show(states: list[str], showing: Showing, save: str | None = None) -> None:
-    output, result = Output(showing), merged((path, RunResult.load(path)) for path in states)
+def _show(states: list[str], showing: Showing, save: str | None = None, allow_copies: bool = False) -> None:
+    output, result = Output(showing), merged(((path, RunResult.load(path)) for path in states), allow_copies)
     _writable([save], [])  # a running total may replace one of its parts
     _writable([showing.report], [*states, *filter(None, [save])])
     required = requirements(showing.require or [], overall(result.metric.empty()))

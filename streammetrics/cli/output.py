@@ -3,7 +3,6 @@
 import contextlib
 import importlib
 import os
-import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -25,28 +24,11 @@ from .gate import Requirement, failures
 from .options import Showing
 from .spelling import spelled
 
-# The library's messages speak of Python's arguments; here those are options.
-_ARGUMENT = re.compile(
-    r"\b(pos_label|from_logits|threshold|labels|keep|max_groups|encoding|decimal|format|time_format|text_labels"
-    r"|skip_unlabelled|skip_bad_rows|accept_gap|checkpoint|capacity)=(True)?(?=[ ,;]|$)"
-)
-_ADVICE = {
-    " unit=": " --time-unit",
-    "build the metric with": "pass",
-    "choose another average=": "use --task multiclass",
-    "give (n, K) scores": "use --task multiclass",
-    "drop such rows with mask=": "see --skip-bad-rows",
-}
-
 
 def complain(message: str) -> None:
     """Write to standard error, if anybody reads it."""
-    message = spelled(message)
-    message = _ARGUMENT.sub(lambda match: "--" + match[1].replace("_", "-"), message)
-    for in_python, here in _ADVICE.items():
-        message = message.replace(in_python, here)
     with contextlib.suppress(OSError):
-        print(f"streammetrics: {printable(message)}", file=sys.stderr)
+        print(f"streammetrics: {printable(spelled(message))}", file=sys.stderr)
 
 
 def discard(stream: TextIO) -> None:

@@ -6,11 +6,6 @@ import re
 import warnings
 from typing import Any, NamedTuple
 
-import streammetrics
-
-from ..compose.collection import Composite
-from ..metric import Metric
-
 LONGEST_SPEC = 100_000
 
 
@@ -22,19 +17,10 @@ class Spec(NamedTuple):
     settings: dict[str, Any]
 
 
-def catalogue() -> dict[str, Any]:
-    """The classes that can be asked for by name."""
-    exported = (getattr(streammetrics, name) for name in streammetrics.__all__)
-    classes = [cls for cls in exported if isinstance(cls, type) and issubclass(cls, Metric)]
-    bases = ("Metric", "MeanLoss", "RegressionLoss", "ScoreLoss")
-    return {cls.name: cls for cls in classes if not (issubclass(cls, Composite) or cls.__name__.endswith(bases))}
-
-
-def parsed(text: str) -> Spec:
-    """`name`, or `name(setting=value, ...)`."""
+def parsed(text: str, classes: dict[str, Any]) -> Spec:
+    """`name`, or `name(setting=value, ...)`, where the name is one of `classes`."""
     if len(text) > LONGEST_SPEC:
         raise ValueError(f"--metric is longer than the limit of {LONGEST_SPEC:,} characters")
-    classes = catalogue()
     head, bracket, rest = text.strip().partition("(")
     cls = {name.replace("_", ""): cls for name, cls in classes.items()}.get(re.sub(r"[-_\s]", "", head.lower()))
     if cls is None:
@@ -55,6 +41,10 @@ def parsed(text: str) -> Spec:
         raise ValueError(
             f"cannot read --metric {text!r:.200}; write it like 'fbeta_score(beta=2)', with each setting once"
         ) from None
+    for name, value in settings.items():
+        declared = cls._declared.parameters.get(name)
+        if declared and isinstance(value, list | dict) and not re.search("Sequence|Mapping|dict", str(declared)):
+            raise ValueError(f"--metric {cls.name}: {name} takes one value, not {value!r:.80}")
     return Spec(cls.name + bracket + rest.replace(" ", ""), cls, settings)
 
 

@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..batch.columns import Coded
+from ..errors import DataError
 from . import labels, values
 from .cursor import Cursor
 from .formats import Dialect
 from .keys import key_reader
 from .needs import Needs
+from .parsed import ParsedBlock, Role
 from .request import Columns, Options, find, joined
-from .sheet import Role, Sheet
 from .times import times
 from .typed import Fault, TypedRows, holding
 from .values import NULLS
@@ -36,22 +37,22 @@ class Converter:
         is_label = argument in self._needs.truth_like and len(self._columns[argument]) == 1
         return "label" if self._needs.classes and is_label else "number"
 
-    def add_partition(self, sheet: Sheet, cursor: Cursor) -> None:
+    def add_partition(self, block: ParsedBlock, cursor: Cursor) -> None:
         """Fill in the columns that the file's path gives."""
-        for name in self.roles.keys() - sheet.columns.keys():
+        for name in self.roles.keys() - block.columns.keys():
             if (key := find(name, cursor.partition)) is not None:
-                sheet.columns[name] = pa.repeat(pa.scalar(cursor.partition[key], pa.string()), sheet.rows)
+                block.columns[name] = pa.repeat(pa.scalar(cursor.partition[key], pa.string()), block.rows)
 
-    def typed(self, sheet: Sheet, cursor: Cursor, had_text_labels: bool | None) -> TypedRows:
+    def typed(self, block: ParsedBlock, cursor: Cursor, had_text_labels: bool | None) -> TypedRows:
         """The block's rows. `had_text_labels` is what the rows before them have shown."""
-        cells = {argument: self._cells(sheet, argument) for argument in self._columns}
+        cells = {argument: self._cells(block, argument) for argument in self._columns}
 
         def of_role(role: Role) -> list[Any]:
             return [part for argument, parts in cells.items() if self._role(argument) == role for part in parts]
 
         dialect = cursor.dialect
         if dialect.decimal is None:
-            dialect.decimal = values.decimal_mark(of_role("number"), sheet.semicolons)
+            dialect.decimal = values.decimal_mark(of_role("number"), block.semicolons)
         as_text = self._are_text(of_role("label"), had_text_labels)
         arguments, faults = {}, []
         for argument, names in self._columns.items():
@@ -64,16 +65,16 @@ class Converter:
             arguments[argument] = joined(argument, parts)
 
         def place(row: int) -> str:
-            if sheet.lines is None:
+            if block.lines is None:
                 return f"{cursor.name}, row {cursor.rows + row + 1}"
-            return f"{cursor.name}:{cursor.lines + sheet.lines()[row] + 1}"
+            return f"{cursor.name}:{cursor.lines + block.lines()[row] + 1}"
 
-        return TypedRows(arguments, self._columns, place, lambda row, name: sheet.columns[name][row].as_py(), faults)
+        return TypedRows(arguments, self._columns, place, lambda row, name: block.columns[name][row].as_py(), faults)
 
-    def _cells(self, sheet: Sheet, argument: str) -> list[Any]:
+    def _cells(self, block: ParsedBlock, argument: str) -> list[Any]:
         """An argument's columns. A field that no row of the block has is null."""
         parts = [
-            sheet.columns[name] if name in sheet.columns else pa.nulls(sheet.rows, pa.string())
+            block.columns[name] if name in block.columns else pa.nulls(block.rows, pa.string())
             for name in self._columns[argument]
         ]
         if (markers := self._options.na_values) and argument in self._needs.truth_like:
@@ -88,7 +89,10 @@ class Converter:
         if had_text_labels is not None:
             return had_text_labels
         nulls = () if options.na_values == () else NULLS
-        kinds = set().union(*(labels.kinds_of_label(column, nulls) for column in columns))
+        by_column = [labels.kinds_of_label(column, nulls) for column in columns]
+        if {int} in by_column and {str} in by_column:
+            raise DataError(labels.KINDS_DIFFER)
+        kinds = set().union(*by_column)
         takes_any_labels = not (needs.scores or needs.two_labels)
         return str in kinds and (takes_any_labels or int not in kinds)
 
@@ -97,14 +101,16 @@ class Converter:
         if role == "key":
             return self._keys(cells), None
         if role == "time":
-            typed = times(cells, self._needs.numeric_time, self._options.time_format, dialect.decimal)
+            typed = times(cells, self._needs.numeric_time, self._options.time_format, dialect)
         elif role == "number" or values.holds_lists(cells):
-            typed = values.numbers(cells, dialect.decimal)
+            typed = values.numbers(cells, dialect.decimal, mark_is_given=self._options.decimal is not None)
         elif as_text:
             return self._without_doubt(argument, labels.text_labels(cells, self._needs.known_labels))
         else:
             typed = labels.numeric_labels(cells)
-        return typed.values, None if typed.bad is None else Fault(np.flatnonzero(typed.bad), argument, typed.reason)
+        if typed.bad is None:
+            return typed.values, None
+        return typed.values, Fault(np.flatnonzero(typed.bad), argument, typed.reason, skippable=typed.skippable)
 
     def _without_doubt(self, argument: str, names: Coded) -> tuple[Coded, Fault | None]:
         """Text such as `NA` is missing or a class as the settings say, and a fault if they do not."""

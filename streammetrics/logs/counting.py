@@ -1,5 +1,6 @@
 """The last stage: giving typed rows to a metric, and accounting for those that it cannot take."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 
@@ -15,14 +16,19 @@ from .typed import Fault, TypedRows, located
 UNLABELLED = "no label"
 
 
-def count(metric: Metric, rows: TypedRows, skip_bad_rows: bool) -> Counter[str] | Fault:
+def count(metric: Metric, rows: TypedRows, skip_bad_rows: bool, tokens: bool) -> Counter[str] | Fault:
     """Update the metric, and return how many rows were skipped for each reason.
 
-    Or change nothing, and return the first fault that may not be skipped.
+    Or change nothing, and return the first fault that may not be skipped. `tokens` is that of `Needs`.
     """
     skipped: Counter[str] = Counter()
     faults, keep, first = sorted(rows.faults, key=lambda fault: fault.skippable), rows.keep.copy(), None
-    while fault := faults.pop(0) if faults else _attempt(metric, rows, keep):
+    for doubt in (
+        fault for fault in faults if not fault.skippable
+    ):  # it concerns other rows too, so no filter hides it
+        keep[doubt.rows] = True
+    shape = rows.arguments["y_true"].shape if tokens else keep.shape
+    while fault := faults.pop(0) if faults else _attempt(metric, rows, keep, shape):
         bad = fault.rows[keep[fault.rows]]
         if not len(bad):
             continue
@@ -36,13 +42,17 @@ def count(metric: Metric, rows: TypedRows, skip_bad_rows: bool) -> Counter[str] 
     return first or skipped
 
 
-def _attempt(metric: Metric, rows: TypedRows, keep: Array) -> Fault | None:
+def _attempt(metric: Metric, rows: TypedRows, keep: Array, shape: tuple[int, ...]) -> Fault | None:
+    """Update with the rows to `keep`. `shape` is that of the metric's rows, of which each of ours may be several."""
+    if not keep.any():
+        return None
+    each = math.prod(shape[1:])
     try:
-        metric.update(**rows.arguments, mask=None if keep.all() else keep)
+        metric.update(**rows.arguments, mask=None if keep.all() else keep.repeat(each).reshape(shape))
     except DataError as error:
         if not error.rows:
             raise
-        return Fault(np.array(error.rows), error.argument or "", error.reason, value=error.value)
+        return Fault(np.unique(np.array(error.rows) // each), error.argument or "", error.reason, value=error.value)
     return None
 
 

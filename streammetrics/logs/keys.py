@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -27,7 +28,7 @@ def key_reader() -> Callable[[Any], Coded]:
 
 
 def folded(key: Any) -> Any:
-    """One spelling for text that differs only in case, in spacing, or in the zeros that end a fraction.
+    """One spelling for text that differs only in case, width, spacing, or in the zeros that end a fraction.
 
     >>> folded("New  YORK"), folded("7.0"), folded("2.50"), folded("007")
     ('new york', '7', '2.5', '007')
@@ -36,7 +37,7 @@ def folded(key: Any) -> Any:
         return key
     if key.endswith("0") and (number := _NUMBER_WITH_ZEROS.fullmatch(key)):
         return number[1] + (number[2] or "")
-    return " ".join(key.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", key).casefold().split())
 
 
 def key_columns(rows: TypedRows) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ from ..batch.columns import Coded, Column, column, to_host
 from ..batch.keys import factorised
 from ..messages import Message, Setting
 from .typed import holding
-from .values import BOOLEANS, NULLS, Cells, by_name, is_text
+from .values import BOOLEANS, NULLS, TypedColumn, by_name, is_text
 
 _WHOLE = re.compile(r"[+-]?(0|[1-9]\d{0,18})(\.0+|,00?)?", re.ASCII)
 _LABEL_LIMIT = 2**63
@@ -24,6 +24,15 @@ _TEXT_AMONG_NUMBERS = Message(
     Setting("text_labels", True),
     ", and if it marks a missing one, name it with ",
     Setting("na_values"),
+    " and pass ",
+    Setting("skip_unlabelled", True),
+)
+KINDS_DIFFER = Message(
+    "of the true and the predicted labels, one column holds only numbers and the other only text, so no row could be "
+    "right; name columns that spell the classes alike, or any scores with ",
+    Setting("y_score"),
+    "; if both columns are as they should be, pass ",
+    Setting("text_labels", True),
 )
 
 
@@ -44,7 +53,7 @@ def label(text: str) -> int | str:
 def kinds_of_label(values: Any, nulls: Collection[str]) -> set[type]:
     """Whether these cells hold numbers, text or both, leaving aside the `nulls`."""
     if not is_text(values):
-        return {int}
+        return {int} if values.null_count < len(values) else set()
     names = by_name(values, label).names
     return {int if _is_fraction(name) else type(name) for name in names if name is not None and name not in nulls}
 
@@ -53,9 +62,9 @@ def _is_fraction(name: Any) -> bool:
     return isinstance(name, str) and re.fullmatch(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d[eE]-\d+)", name) is not None
 
 
-def numeric_labels(values: Any) -> Cells:
+def numeric_labels(values: Any) -> TypedColumn:
     if not is_text(values):
-        return Cells(column(values, "the column"))
+        return TypedColumn(column(values, "the column"))
 
     def read(text: str) -> Any:
         if _is_fraction(name := label(text)):
@@ -64,8 +73,8 @@ def numeric_labels(values: Any) -> Cells:
 
     cells = by_name(values, read)
     if all(type(name) is int for name in cells.names):
-        return Cells(cells.map(int, np.uint8 if set(cells.names) <= {0, 1} else np.int64))
-    return Cells(cells, cells.map(lambda name: isinstance(name, str), bool), _TEXT_AMONG_NUMBERS)
+        return TypedColumn(cells.map(int, np.uint8 if set(cells.names) <= {0, 1} else np.int64))
+    return TypedColumn(cells, cells.map(lambda name: isinstance(name, str), bool), _TEXT_AMONG_NUMBERS)
 
 
 def text_labels(values: Any, known: Iterable[Label]) -> Coded:

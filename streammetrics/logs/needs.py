@@ -22,6 +22,8 @@ class Needs:
     """Whether it takes predictions of any kind."""
     classes: bool
     """Whether the truth is one label a row."""
+    tokens: bool
+    """Whether each entry of a wider truth counts as a row of its own."""
     predicted_labels: bool
     predicted_numbers: bool
     scores: bool
@@ -45,6 +47,7 @@ class Needs:
         return cls(
             compares=metric._reading.compares,
             classes="tokens" in needs,
+            tokens="tokens" in needs and "one-hot" not in needs,
             predicted_labels="labels" in needs,
             predicted_numbers="numbers" in needs,
             scores="scores" in needs,

@@ -18,9 +18,9 @@ from .conversion import Converter
 from .cursor import Cursor
 from .labels import labels_without
 from .needs import Needs, has_text_labels, merge_shard, negative_label, with_labels
+from .parsed import ParsedBlock
 from .request import Columns, Options, no_such_column
 from .scores import read_scores
-from .sheet import Sheet
 from .tables import typed_table
 from .typed import Fault, TypedRows, located
 
@@ -60,18 +60,17 @@ class Pipeline:
         """Take on the rows of an earlier run."""
         self._start(merge_shard(self.metric, saved))
 
-    def add_sheet(self, sheet: Sheet, cursor: Cursor) -> None:
+    def add_sheet(self, block: ParsedBlock, cursor: Cursor) -> None:
         """Count a block of a file."""
-        if sheet.broken and not self.options.skip_bad_rows:
-            line, reason = sheet.broken[0]
-            raise located(Message(f"{cursor.name}:{cursor.lines + line + 1}: the line ", reason))
-        if sheet.rows:
-            self._converter.add_partition(sheet, cursor)
-            self.seen.update(sheet.columns)
+        if refused := block.ambiguous or (None if self.options.skip_bad_rows else next(iter(block.broken), None)):
+            raise located(Message(f"{cursor.name}:{cursor.lines + refused.line + 1}: the line ", refused.reason))
+        if block.rows:
+            self._converter.add_partition(block, cursor)
+            self.seen.update(block.columns)
             if len(self.existing) < _MOST_FIELDS_LISTED:
-                self.existing.update(dict.fromkeys([*sheet.existing, *cursor.partition]))
-            self._add(lambda: self._converter.typed(sheet, cursor, has_text_labels(self.metric)))
-        self.skipped.update(f"the line {counting.cause(reason)}" for _, reason in sheet.broken)
+                self.existing.update(dict.fromkeys([*block.existing, *cursor.partition]))
+            self._add(lambda: self._converter.typed(block, cursor, has_text_labels(self.metric)))
+        self.skipped.update(f"the line {counting.cause(reason)}" for _, reason in block.broken)
 
     def add_tables(self, tables: Iterable[Any]) -> None:
         """Count DataFrames, Arrow batches or dicts."""
@@ -94,7 +93,7 @@ class Pipeline:
         if self._name_classes(rows):
             return self._add(typed)  # labels are spelled as the classes are, which are known only now
         self._check(rows)
-        outcome = counting.count(self.metric, rows, self.options.skip_bad_rows)
+        outcome = counting.count(self.metric, rows, self.options.skip_bad_rows, self._needs.tokens)
         if isinstance(outcome, Fault):
             if rows.column_of(outcome) not in self.seen:
                 self.check_columns()
@@ -136,6 +135,7 @@ class Pipeline:
         is_binary = self.options.task == "binary" if self.options.task else needs.two_labels or has_one_score
         if needs.classes and is_binary:
             self._two_labels.check(rows)
-        read_scores(rows, needs, self.options)
+        if self.options.task and needs.compares:
+            read_scores(rows, needs, self.options)
         if self._clock:
             self._clock.check(rows, needs.ignored)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..batch import Label
 from ..batch.columns import Coded, Column, column, missing, plain, to_host
+from ..batch.rows import MISSING
 from ..errors import DataError
 from ..kernel import Array
 
@@ -90,7 +91,7 @@ class TypedRows:
         truth = to_host(column(self.arguments["y_true"], "y_true"))
         absent = np.asarray(missing(truth).reshape(len(self.keep), -1).all(axis=1))
         for fault in self.faults:
-            if fault.argument == "y_true":  # unreadable is not absent
+            if fault.argument == "y_true" and fault.reason != MISSING:  # unreadable is not absent
                 absent[fault.rows] = False
         return absent
 
