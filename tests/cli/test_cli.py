@@ -15,7 +15,7 @@ import pytest
 from sklearn import metrics as sk
 
 import streammetrics as sm
-from streammetrics.cli.specs import catalogue
+from streammetrics.cli.choices import catalogue
 from streammetrics.testing import assert_same
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
