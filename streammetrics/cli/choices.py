@@ -23,6 +23,7 @@ from .options import Measuring, Splitting
 from .specs import Spec, parsed
 
 DEFAULT_THRESHOLD = 0.5
+_RULES_FOR_ALL = {"ignore_index": "--na-values and --skip-unlabelled", "nan_policy": "--skip-bad-rows"}
 _NOT_FOR_TASK = {
     "regression": ("threshold", "pos_label", "labels", "from_logits"),
     "multiclass": ("threshold", "pos_label"),
@@ -50,6 +51,9 @@ def plan(given: Measuring, splitting: Splitting) -> Plan:
     _check_columns(given, compares)
     settings = _settings(given)
     specs = asked or [Spec(cls.name, cls, {}) for cls in _usual(given)]
+    for name, option in _RULES_FOR_ALL.items():
+        if len({repr(spec.settings.get(name)) for spec in specs}) > 1:
+            raise ValueError(f"the metrics read the same rows, so drop rows in every --metric alike, or use {option}")
     collection = MetricCollection({spec.name: _built(spec, given, settings) for spec in specs})
     pred, score = (given.pred, given.score) if compares else (None, None)
     values = given.true if compares and any(spec.cls is Mean for spec in specs) else None
@@ -141,6 +145,8 @@ def _built(spec: Spec, given: Measuring, settings: dict[str, Any]) -> Metric:
     classifies = issubclass(cls, ClassifierMetric)
     if (cls is not Mean and classifies == (task == "regression")) or (cls is TopKAccuracy and task != "multiclass"):
         raise ValueError(f"{name} does not suit --task {task}")
+    if task == "multiclass" and (spec.settings.get("average") == "binary" or "threshold" in spec.settings):
+        raise ValueError(f"{name} is of two classes, and so needs --task binary")
     if classifies and not (issubclass(cls, LabelMetric) or _has_scores(given)):
         raise ValueError(f"{name} needs scores; name their column with --score")
     if _are_raw(given) and _takes_probabilities(cls) and not spec.settings.get("from_logits"):

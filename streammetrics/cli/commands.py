@@ -115,15 +115,13 @@ def evaluate(
         )
         interrupted, result = watch(run, output), run.result()
     if not (running.follow or interrupted):
-        check_skipped(result.metric, result.skipped)
+        _check_skipped(result)
     passed = output.finish(result, required, save)
     if interrupted:
         complain("interrupted: the result covers only the rows read so far")
         raise typer.Exit(INTERRUPTED)
-    if required:  # a followed log is never finished, but what it shows so far must not pass on a remnant
-        check_skipped(result.metric, result.skipped)
-    if not passed:
-        raise RequirementFailed
+    if required:
+        _judge(result, passed)
 
 
 @app.command(cls=StrictCommand, epilog="Example: streammetrics merge shards/*.sm --save all.sm")
@@ -154,8 +152,17 @@ def _show(states: list[str], showing: Showing, save: str | None = None, allow_co
     _writable([showing.report], [*states, *filter(None, [save])])
     required = requirements(showing.require or [], overall(result.metric.empty()))
     passed = output.finish(result, required, save)
-    if required:  # a checkpoint is written before its run has judged the skipped rows
-        check_skipped(result.metric, result.skipped)
+    if required:
+        _judge(result, passed)
+
+
+def _check_skipped(result: RunResult) -> None:
+    check_skipped(sum(rows for _, rows in result.rows_by_input), result.skipped)
+
+
+def _judge(result: RunResult, passed: bool) -> None:
+    """A followed log or a checkpoint is shown however many rows it has lost, but passes no gate on a remnant."""
+    _check_skipped(result)
     if not passed:
         raise RequirementFailed
 

@@ -12,8 +12,8 @@ from ..logs.request import Task
 from ..metric import Metric
 
 
-def option(name: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+def option(name: str, metavar: str | None, text: str, **limits: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False, **limits)
 
 
 Save = Annotated[str | None, option("--save", "FILE", "Save the state, for merge, show or streammetrics.load.")]
@@ -51,7 +51,9 @@ class Splitting:
 
     by: Annotated[list[str] | None, option("--by", "COL", "Report each value of this column.")] = None
     fold_keys: Annotated[bool, option("--fold-keys", None, "Make one group of Lyon and LYON, or 7 and 7.0.")] = False
-    max_groups: Annotated[int, option("--max-groups", "N", "Refuse more groups than this. Default 100000.")] = 100_000
+    max_groups: Annotated[
+        int, option("--max-groups", "N", "Refuse more groups than this. Default 100000.", min=1, max=2**31)
+    ] = 100_000
     time: Annotated[str | None, option("--time", "COL", "The times, for --window.")] = None
     window: Annotated[str | None, option("--window", "SIZE", "Report each window: 1h, or 1000 for steps.")] = None
     step: Annotated[str | None, option("--step", "SIZE", "Start a sliding window this often.")] = None

@@ -70,15 +70,12 @@ def refusal(rows: TypedRows, fault: Fault) -> DataError:
     return located(Message(f"{subject} holds {rows.value_of(fault)!r:.80}, which ", fault.reason))
 
 
-def check_skipped(metric: Metric, skipped: Mapping[str, int], before: Metric | None = None) -> None:
-    """Refuse a result that lost most of its labelled rows for one reason: they are not slips, but a misreading.
-
-    `before` is the metric as it was before these rows.
-    """
+def check_skipped(rows_read: int, skipped: Mapping[str, int]) -> None:
+    """Refuse a result that lost most of its labelled rows for one reason: they are not slips, but a misreading."""
     bad = {reason: rows for reason, rows in skipped.items() if reason != UNLABELLED}
     if not bad:
         return
-    total = _rows_taken(metric) - (0 if before is None else _rows_taken(before)) + sum(bad.values())
+    total = rows_read - skipped.get(UNLABELLED, 0)
     reason, rows = max(bad.items(), key=lambda item: item[1])
     if 2 * rows > total:
         raise DataError(
@@ -89,10 +86,6 @@ def check_skipped(metric: Metric, skipped: Mapping[str, int], before: Metric | N
                 ", the run names the first bad row and its mend",
             )
         )
-
-
-def _rows_taken(metric: Metric) -> int:
-    return metric.count + metric.omitted + getattr(metric, "dropped", 0)
 
 
 def describe_skipped(skipped: Mapping[str, int]) -> str:

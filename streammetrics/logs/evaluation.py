@@ -77,7 +77,7 @@ def evaluate(
     else:
         pipeline = Pipeline(metric.copy(), columns, options)
         pipeline.add_tables(() if first is None else itertools.chain([first], parts))
-    check_skipped(pipeline.metric, pipeline.skipped, before=metric)
+    check_skipped(pipeline.rows_read, pipeline.skipped)
     if pipeline.skipped:
         warnings.warn(describe_skipped(pipeline.skipped), stacklevel=2)
     if lookalikes := describe_lookalikes(pipeline.keys.values()):

@@ -86,6 +86,11 @@ def has_text_labels(metric: Metric) -> bool | None:
     return None if kind is None else bool(kind == "text")
 
 
+def score_columns(metric: Metric) -> int | None:
+    """How many scores each row so far has had."""
+    return metric._facts.get("number of score columns")
+
+
 def negative_label(metric: Metric, positive: Label | None) -> Label | None:
     """The label beside the positive one, in the rows so far."""
     return metric._facts.get(negative_fact(positive))

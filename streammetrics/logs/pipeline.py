@@ -8,6 +8,7 @@ from typing import Any
 
 from ..batch.columns import Coded, plain
 from ..batch.keys import factorised
+from ..errors import MergeError
 from ..messages import Message
 from ..metric import Metric
 from . import counting, keys
@@ -17,7 +18,7 @@ from .clock import clock_check
 from .conversion import Converter
 from .cursor import Cursor
 from .labels import labels_without
-from .needs import Needs, has_text_labels, merge_shard, negative_label, with_labels
+from .needs import Needs, has_text_labels, merge_shard, negative_label, score_columns, with_labels
 from .parsed import ParsedBlock
 from .request import Columns, Options, no_such_column
 from .scores import read_scores
@@ -36,6 +37,7 @@ class Pipeline:
     def __init__(self, metric: Metric, columns: Columns, options: Options) -> None:
         self.columns, self.options = columns, options
         self.skipped: Counter[str] = Counter()
+        self.rows_read = 0
         self.seen: set[str] = set()
         """The named columns that some block has had; `existing` lists all that any has had."""
         self.existing: dict[str, None] = {}
@@ -58,6 +60,8 @@ class Pipeline:
 
     def resume(self, saved: Metric) -> None:
         """Take on the rows of an earlier run."""
+        if self.options.task == "binary" and score_columns(saved) == 2:  # as the first release counted them
+            raise MergeError("it ranks both score columns, where a binary task reads the positive one alone")
         self._start(merge_shard(self.metric, saved))
 
     def add_sheet(self, block: ParsedBlock, cursor: Cursor) -> None:
@@ -70,13 +74,13 @@ class Pipeline:
             if len(self.existing) < _MOST_FIELDS_LISTED:
                 self.existing.update(dict.fromkeys([*block.existing, *cursor.partition]))
             self._add(lambda: self._converter.typed(block, cursor, has_text_labels(self.metric)))
+        self.rows_read += len(block.broken)
         self.skipped.update(f"the line {counting.cause(reason)}" for _, reason in block.broken)
 
     def add_tables(self, tables: Iterable[Any]) -> None:
         """Count DataFrames, Arrow batches or dicts."""
-        first_row = 0
         for table in tables:
-            first_row += self._add(functools.partial(typed_table, table, self.columns, first_row))
+            self._add(functools.partial(typed_table, table, self.columns, self.rows_read))
 
     def check_columns(self) -> None:
         """Refuse a name that no row so far has had, where there is no header to check it against."""
@@ -84,25 +88,26 @@ class Pipeline:
             if self.existing and name not in self.seen:
                 raise no_such_column(name, self.existing)
 
-    def _add(self, typed: Callable[[], TypedRows]) -> int:
-        """Take a block through the stages, and return its length."""
+    def _add(self, typed: Callable[[], TypedRows]) -> None:
+        """Take a block through the stages."""
         rows = typed()
         if not len(rows.keep):
-            return 0
+            return
         unlabelled = self._filter(rows)
         if self._name_classes(rows):
-            return self._add(typed)  # labels are spelled as the classes are, which are known only now
+            self._add(typed)  # again, since labels are spelled as the classes are, which are known only now
+            return
         self._check(rows)
         outcome = counting.count(self.metric, rows, self.options.skip_bad_rows, self._needs.tokens)
         if isinstance(outcome, Fault):
             if rows.column_of(outcome) not in self.seen:
                 self.check_columns()
             raise counting.refusal(rows, outcome)
+        self.rows_read += len(rows.keep)
         self.skipped += outcome + Counter({counting.UNLABELLED: unlabelled})
         for place, column in enumerate(keys.key_columns(rows)):
             if isinstance(column, Coded):
                 self.keys[place].update(itertools.islice(column.names, keys.MOST_REMEMBERED - len(self.keys[place])))
-        return len(rows.keep)
 
     def _filter(self, rows: TypedRows) -> int:
         """Choose and rewrite rows as the options ask; joins belong here too. Returns how many had no label."""

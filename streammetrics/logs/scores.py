@@ -7,7 +7,7 @@ import numpy as np
 from ..batch import Label
 from ..batch.batch import SUM_TOLERANCE
 from ..batch.columns import missing
-from ..batch.rows import MISSING
+from ..batch.rows import MISSING, all_within
 from ..errors import DataError
 from ..kernel import Array
 from .needs import Needs
@@ -38,7 +38,7 @@ def read_scores(rows: TypedRows, needs: Needs, options: Options) -> None:
     scores = as_floats(rows.arguments[argument], argument)
     if options.task == "binary" and rows.labels is not None and scores.ndim > 1 and scores.shape[1] > 1:
         scores = rows.arguments[argument] = _positive_scores(rows, scores, needs, options)
-    if options.scores == "probabilities" and not 0 <= scores.min() <= scores.max() <= 1:
+    if options.scores == "probabilities" and not all_within(scores.ravel(), 0.0, 1.0):
         outside = ((scores < 0) | (scores > 1)).reshape(len(scores), -1).any(axis=1)
         rows.blame(outside & rows.in_play(needs.ignored), argument, _NOT_A_PROBABILITY)
 

@@ -56,6 +56,14 @@ CASES = [
         1,
     ),
     ('y,p/1,"[.2,.8]"', f"{MULTICLASS} --pred p", "--pred p", "--score p", "accuracy", 1),
+    (
+        "y,p/0,0/1,1",
+        f"{MULTICLASS} --pred p --metric recall(average=binary) --metric accuracy",
+        "--task multiclass",
+        "--task binary",
+        "accuracy",
+        1,
+    ),
     ("y,p/1,other", f"{MULTICLASS} --pred p", "", "--text-labels", "accuracy", 0),
     ("y,p/a,a/NA,a", f"{MULTICLASS} --pred p", "", "--na-values NA --skip-unlabelled", "accuracy", 1),
     ("y,p/a,a/a,NULL", f"{MULTICLASS} --pred p", "", "--na-values NULL --skip-bad-rows", "accuracy", 1),
@@ -90,6 +98,7 @@ def test_following_the_advice_gives_the_right_number(run, case):
         ('y,s/"[1,0]","[.1,.2,.3]"', "--task multilabel --true y --score s", "has 2 in --true and 3 in --score"),
         ('{"y":[1,2],"p":[1,2]}/{"y":[1,2],"p":[1,2.5]}', f"{MULTICLASS} --pred p", "log:2: column 'p'"),
         ("y,p/1,2", f"{REGRESSION} --pos-label 1", "--pos-label 1 does not apply"),
+        ("y,p/1,2", f"{REGRESSION} --metric mean(ignore_index=2) --metric max_error", "or use --na-values"),
         ("y,p/1,2", f"{REGRESSION} --raw-scores", "--raw-scores does not apply"),
     ],
 )
