@@ -37,8 +37,9 @@ def blocks(
 ) -> Iterator[tuple[ParsedBlock, float]]:
     """The file from row `skip` on, at most `rows` at a time, each with the share of the file that it is."""
     reader = _open(file, format)
-    existing = dict(_fields(reader.schema, (), reader.extensions))
-    fields = {name: existing[match] for name in roles if (match := find(name, existing)) is not None}
+    found = list(_fields(reader.schema, (), reader.extensions))
+    existing, by_name = [name for name, _ in found], dict(found)  # a list keeps a repeated name, which `find` refuses
+    fields = {name: by_name[match] for name in roles if (match := find(name, existing)) is not None}
     for name in roles:
         if name not in fields and name not in optional:
             raise no_such_column(name, existing)

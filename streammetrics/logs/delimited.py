@@ -1,31 +1,25 @@
 """CSV and its relatives."""
 
 import contextlib
-import csv
-import io
-import re
 from collections.abc import Collection
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from ..errors import DataError
 from ..kernel import Array
 from ..messages import Message, Setting
-from .header import Header, find_header, split
+from .doubts import Doubts
+from .header import Header, find_header
 from .parsed import NOT_UTF8, BrokenLine, Parse, ParsedBlock, Role
-from .records import COPIED, STRAY_QUOTES, UNCLOSED, Records, tidy
-from .values import NULLS, has_fraction
+from .records import COPIED, STRAY_QUOTES, UNCLOSED, Records, has_row_names, tidy
+from .values import NULLS, distinct, has_fraction
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 _ARROW_BLOCK = 1 << 18  # small enough to stay in the cache
-_SAMPLE_BYTES = 1 << 14
-_WHOLE = re.compile(r"[+-]?\d+")
-_DECIMALS = re.compile(r"\d+([eE][+-]?\d+| ?%)?")
 
 _PLAIN_QUOTES = Message("if quotes are plain text, pass ", Setting("quotes", "none"))
 _UNCLOSED = Message("opens a quote that is never closed; ", _PLAIN_QUOTES)
@@ -35,18 +29,6 @@ _STRAY_QUOTES = Message(
     ", and if this is one cell, ",
     Setting("quotes", "doubled"),
 )
-_BACKSLASHES = Message(
-    'has \\" in a cell; if the backslash escapes the quote, as Spark writes, pass ',
-    Setting("quotes", "backslash"),
-    ", and if not, ",
-    Setting("quotes", "doubled"),
-)
-_BARE_COMMAS = Message(
-    "has more fields than the header names, so a number may be split at its decimal comma; if so, save the file "
-    "with semicolons, and if its numbers are whole, pass ",
-    Setting("decimal", "."),
-)
-_REORDERED = "is a header with the columns in another order; split the file there"
 
 
 class Delimited:
@@ -74,6 +56,10 @@ class Delimited:
         """How many bytes hold whole records, and how to parse them. `final` says that no more will come."""
         if self._layout is None:
             used, header = find_header(data, self._required, final, self.header)
+            if header and used:
+                if (row_names := has_row_names(data[used:], header, self._quotes, final)) is None:
+                    return 0, None
+                header = replace(header, row_names=row_names)
             if header:
                 self.header, self._layout = header, _Layout(header, self._roles, self._quotes)
             if used or self._layout is None:
@@ -94,6 +80,7 @@ class _Layout:
         self.header, self.roles, self.quotes = header, roles, quotes
         self.places = header.places(roles)
         self.numbers = [name for name in self.places if roles[name] == "number"]
+        self._doubts = Doubts(header, self.places, self.numbers)
         self._may_be_whole = True
         """False once a block has had other numbers than integers. It saves a reading, and changes no value."""
 
@@ -105,11 +92,10 @@ class _Layout:
         block = None if records else self._parse_clean(data, used, decimal)
         if block is None:
             block = self._parse_records(data, records or self.tidy(data[:used], True), decimal)
-        block.ambiguous = (
-            block.ambiguous
-            or self._bare_decimal_comma(data[: min(used, _SAMPLE_BYTES)], decimal)
-            or self._reordered_header(block)
-        )
+        if block.rows and not block.ambiguous:
+            text, doubts = memoryview(data)[:used], self._doubts
+            split_number = None if decimal == "." else doubts.bare_decimal_comma(text)
+            block.ambiguous = split_number or doubts.reordered_header(block) or doubts.totals(text, block)
         return block
 
     def _parse_clean(self, data: bytes, used: int, decimal: str | None) -> ParsedBlock | None:
@@ -138,7 +124,7 @@ class _Layout:
             block.broken.append(BrokenLine(line, self._reason(verdict)))
         if self.quotes is None:
             stray = next((line for line in block.broken if line.reason is _STRAY_QUOTES), None)
-            block.ambiguous = self._backslash_escape(data, block) or stray
+            block.ambiguous = self._doubts.backslash_escape(data, block) or stray
         return block
 
     def _reason(self, verdict: int) -> str:
@@ -193,70 +179,13 @@ class _Layout:
             pass
         return read(pa.string(), len(data) + 1)
 
-    def _backslash_escape(self, data: bytes, block: ParsedBlock) -> BrokenLine | None:
-        """A line that is broken, or has a garbled label or key, unless backslashes escape quotes."""
-        if b"\\" not in data:
-            return None
-        for values in block.columns.values():
-            if values.type == _TEXT and any('\\"' in name for name in _distinct(values)):
-                return _first_row(block, pc.match_substring(values.cast(pa.string()), '\\"'), _BACKSLASHES)
-        lines = data.split(self.header.newline) if block.broken else []
-        read = partial(csv.reader, delimiter=self.header.separator, escapechar="\\", strict=True)
-        for number, _ in block.broken:
-            if b'\\"' in lines[number]:
-                try:
-                    if len(next(read([lines[number].decode(errors="replace")]))) == len(self.header.names):
-                        return BrokenLine(number, _BACKSLASHES)
-                except csv.Error:
-                    continue
-        return None
-
-    def _bare_decimal_comma(self, sample: bytes, decimal: str | None) -> BrokenLine | None:
-        """A row like `1,0,9,` under `y,p,note`, among rows that show no other way of writing a fraction."""
-        if self.header.separator != "," or decimal == "." or not self.numbers:
-            return None
-        header, numbers = self.header, [self.places[name] for name in self.numbers]
-        last, first_suspect = max(self.places.values()), None
-        lines = io.StringIO(text := sample.decode(errors="replace"), newline="")
-        for fields in split(lines, ","):
-            if any("." in fields[place] or "," in fields[place] for place in numbers if place < len(fields)):
-                return None
-            if first_suspect or len(fields) <= max(header.named, last + 1) or any(fields[len(header.names) :]):
-                continue
-            is_split = any(_WHOLE.fullmatch(fields[at]) and _DECIMALS.fullmatch(fields[at + 1]) for at in numbers)
-            # Joining two fields moves the later ones left, which must leave a value in the last column read.
-            if is_split and (_DECIMALS.search(fields[last + 1]) if last in numbers else fields[last + 1]):
-                first_suspect = BrokenLine(text.count(header.newline.decode(), 0, lines.tell() - 1), _BARE_COMMAS)
-        return first_suspect
-
-    def _reordered_header(self, block: ParsedBlock) -> BrokenLine | None:
-        """A row with one column's name under another's, as where files of different layouts were joined."""
-        for name in self.numbers:
-            values = block.columns.get(name)
-            if values is not None and values.type == pa.string() and (pc.max(values).as_py() or "") >= "A":
-                words = pc.unique(values.filter(pc.match_substring_regex(values, r"^\pL"))).to_pylist()
-                for word in set(self.header.names).intersection(words) - NULLS:
-                    if word != self.header.names[self.places[name]]:
-                        return _first_row(block, pc.equal(values, word), _REORDERED)
-        return None
-
 
 def _may_hold_hexadecimal(raw: Array) -> bool:
     """Arrow reads 0x10 as an integer, though not as a float."""
     return bool(((raw[:-1] == ord("0")) & ((raw[1:] == ord("x")) | (raw[1:] == ord("X")))).any())
 
 
-def _first_row(block: ParsedBlock, rows: Any, reason: str) -> BrokenLine | None:
-    if not (block.lines and pc.any(rows).as_py()):
-        return None
-    return BrokenLine(block.lines()[pc.indices_nonzero(rows)[0].as_py()], reason)
-
-
-def _distinct(values: Any) -> list[str]:
-    return [name for chunk in values.chunks for name in chunk.dictionary.to_pylist()]
-
-
 def _has_blanks(values: Any) -> bool:
     if values.type == _TEXT:
-        return any(not name.strip() for name in _distinct(values))
+        return any(not name.strip() for name in distinct(values))
     return values.null_count > 0 or values.type == pa.string()

@@ -6,7 +6,7 @@ import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from .request import find, no_such_column
 SEPARATORS = ",\t;| "
 HEADER_LINES = 200
 _LINES_IN_A_RECORD = 5  # a spreadsheet's heading may be wrapped inside its cell
+_NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 _LINE = re.compile(rb"[^\r\n]*(\r{0,2}\n|\r|\Z)")
 
 
@@ -82,12 +83,11 @@ def find_header(data: bytes, required: Sequence[str], final: bool, inherited: He
             if present == len(required) and len(fields) > (separator != "|"):
                 after = min(first + _LINES_IN_A_RECORD, len(lines)) - len(list(record))
                 header = Header("".join(lines[first:after]), separator)
-                if _is_all_quoted(header.line, separator):
-                    rows = [line for line in lines[after:] if line.strip()]
-                    if not (rows or final or len(lines) == HEADER_LINES):
-                        return Search(0)
-                    header = replace(header, row_names=_has_row_name(rows, header))
-                return Search(ends[after - 1], header)
+                if not _are_rows(lines[:first], lines[after : after + 1], header):
+                    return Search(ends[after - 1], header)
+                if inherited:
+                    return Search(0, inherited)
+                raise DataError(f"the header is on line {first + 1}, below some of the rows; move it to the top")
             if (present, _filled(fields)) > (most_present, _filled(closest)):
                 most_present, closest = present, fields
     if inherited and lines and not most_present:
@@ -106,26 +106,29 @@ def _line_ends(data: bytes, final: bool) -> list[int]:
     return [line.end() for line in lines if line[0] and (final or line.end() < len(data) or b"\n" in line[1])]
 
 
+def _are_rows(above: list[str], below: list[str], header: Header) -> bool:
+    """Whether the lines above a header are rows, as in a sorted file, rather than a title.
+
+    A row has numbers where the row below has them. One line like `Exported,2026` is not enough to tell.
+    """
+
+    def numeric_fields(lines: list[str]) -> list[list[bool]]:
+        return [[bool(_NUMBER.fullmatch(field)) for field in row] for row in split(lines, header.separator)]
+
+    nearest = numeric_fields(above[-2:])
+    if not nearest or len(last := nearest[-1]) != len(header.names) or numeric_fields(below) not in ([], [last]):
+        return False
+    return sum(last) > 1 or (any(last) and nearest == [last, last])
+
+
 def _filled(fields: list[str]) -> int:
     return sum(map(bool, fields))
 
 
 def _separators(line: str) -> str:
     """Spaces separate only quoted names, as R writes by default; in any other line they belong to the names."""
-    return " " if '" "' in line and _is_all_quoted(line, " ") else SEPARATORS.replace(" ", "")
+    return " " if '" "' in line and is_all_quoted(line, " ") else SEPARATORS.replace(" ", "")
 
 
-def _is_all_quoted(line: str, separator: str) -> bool:
+def is_all_quoted(line: str, separator: str) -> bool:
     return re.fullmatch(rf'"[^"]*+"(?:[{separator}]"[^"]*+")*+\s*', line) is not None
-
-
-def _has_row_name(rows: list[str], header: Header) -> bool:
-    """Whether the first row has a quoted field before those that the header names."""
-    fields = next(split(rows, header.separator), [])
-    if len(fields) != len(header.names) + 1 or not rows[0].startswith('"'):
-        return False
-    row = rows[0].rstrip("\r\n")
-    if not row.endswith(header.separator):
-        return True
-    # A trailing separator, unless it is R's empty last value: R counts rows from "1", and quotes no other number.
-    return fields[0] == "1" and not _is_all_quoted(row[:-1], header.separator)

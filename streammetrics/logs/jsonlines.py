@@ -249,7 +249,7 @@ def _may_be_respelled(path: Path, values: Any, raw: Array) -> bool:
     lines = pa.Array.from_buffers(pa.large_binary(), len(starts), [None, offsets, pa.py_buffer(raw)])
     lacking = lines.filter(values.is_null().combine_chunks())
     as_spelled = functools.reduce(
-        pc.and_, [pc.match_substring(lacking, f'"{key}"'.encode(errors="replace")) for key in path]
+        pc.and_, [pc.match_substring(lacking, f'"{key}":'.encode(errors="replace")) for key in path]
     )
     # Between its letters and digits, a key may differ in punctuation, and in how other characters are escaped.
     gap = r'(?:[^"a-z0-9]|\\u....)*'

@@ -1,12 +1,13 @@
 """Cutting untidy CSV into records, and copying the wanted fields in a form that Arrow reads."""
 
+import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..kernel import Array, Out, callee, kernel
-from .header import Header
+from .header import Header, is_all_quoted
 from .parsed import LONGEST_LINE
 
 COPIED, UNCLOSED, STRAY_QUOTES = 0, -1, -2
@@ -14,6 +15,8 @@ COPIED, UNCLOSED, STRAY_QUOTES = 0, -1, -2
 
 _QUOTE, _BACKSLASH, _CR, _LF, _SPACE = b'"\\\r\n '
 _NO_BYTE = -1
+_SAMPLE_BYTES = 1 << 12
+_FIRST_LINE = re.compile(rb"\A\s*([^\r\n]*)")
 _BOM_START, _BOM_LENGTH = 0xEF, 3
 
 
@@ -52,6 +55,31 @@ def tidy(data: bytes, header: Header, places: Collection[int], quotes: str | Non
         verdicts,
     )
     return Records(used, text[:size], lines[:count], verdicts[:count])
+
+
+def has_row_names(data: bytes, header: Header, quotes: str | None, final: bool) -> bool | None:
+    """Whether the first row has a quoted field before those of a quoted header, as R writes; None until it is whole."""
+    separator, first_line = header.separator, _FIRST_LINE.findall(data[:_SAMPLE_BYTES])[0].decode(errors="replace")
+    if quotes == "none" or not is_all_quoted(header.line, separator):
+        return False
+    if quotes is None and '\\"' in first_line:
+        quotes = "backslash"  # which, read otherwise, might make a field too many
+
+    def first_verdict(header: Header) -> int | None:
+        sizes = (_SAMPLE_BYTES, len(data))
+        verdicts = (tidy(data[:size], header, [0], quotes, final and size >= len(data)).verdicts for size in sizes)
+        return next((int(found[0]) for found in verdicts if len(found)), None)
+
+    if (verdict := first_verdict(header)) is None:
+        return False if final else None
+    if verdict != COPIED:
+        return verdict == len(header.names) + 1 and first_line.startswith('"')
+    # An empty field too many is a trailing separator, unless it is R's last value: R counts rows from "1", and
+    # quotes no other number.
+    is_numbered = first_line.startswith(f'"1"{separator}') and not is_all_quoted(
+        first_line.rstrip(separator), separator
+    )
+    return is_numbered and first_verdict(replace(header, row_names=True)) == COPIED
 
 
 @kernel

@@ -34,12 +34,11 @@ _BAD, _OTHER_ORDER = "bad", "other order"
 _GIVE_FORMAT = Message("give ", Setting("time_format"))
 
 
-def times(values: Any, numeric: bool, time_format: str | None, dialect: Any) -> TypedColumn:
+def times(values: Any, numeric: bool, time_format: str | None, dialect: Dialect) -> TypedColumn:
     """Datetimes; or, if `numeric`, counts of steps or of some unit since the epoch.
 
     The first date that can have only the day first, or only the month, settles that in the file's `dialect`.
     """
-    dialect = dialect if isinstance(dialect, Dialect) else Dialect(decimal=dialect)
     if pa.types.is_temporal(values.type) or not (time_format or is_text(values)):
         return TypedColumn(column(values, "the column"))
     if not time_format:

@@ -30,6 +30,8 @@ BOOLEANS = {"true": 1, "false": 0}
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _OTHER_MARK = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
+# The minus sign, and the full-width forms that East Asian keyboards type.
+_TO_ASCII = {0x2212: "-"} | {ord(sign) + 0xFEE0: sign for sign in "+-.,%0123456789"}
 _CELLS_AT_ONCE = 1 << 13
 _BAD, _OTHERWISE_MARKED = "bad", "otherwise marked"
 
@@ -42,9 +44,6 @@ class TypedColumn(NamedTuple):
     reason: str = ""
     skippable: bool = True
     """False where the bad cells contradict how earlier ones were read, which may then be wrong."""
-
-
-Cells = TypedColumn
 
 
 def is_text(values: Any) -> bool:
@@ -69,13 +68,20 @@ def as_text(value: Any) -> str | None:
     return json.dumps(value) if isinstance(value, bool | list | dict) else str(value)
 
 
+def distinct(values: Any) -> list[str]:
+    """The names in a column of dictionaries, some perhaps more than once."""
+    return [name for chunk in values.chunks for name in chunk.dictionary.to_pylist()]
+
+
 def by_name(values: Any, read: Callable[[str], Any]) -> Coded:
     """`read` of each distinct cell, trimmed. Cells that it reads alike share a code."""
     return factorised(column(values, "the column")).renamed(functools.partial(read_trimmed, read))
 
 
 def read_trimmed(read: Callable[[str], Any], cell: Any) -> Any:
-    text = unicodedata.normalize("NFC", as_text(cell) or "").strip()
+    text = (
+        unicodedata.normalize("NFC", as_text(cell) or "").strip().rstrip("\0")
+    )  # fixed-width fields are padded with NULs
     return read(text) if text else None
 
 
@@ -139,7 +145,7 @@ def numbers(values: Any, mark: str | None, mark_is_given: bool = True) -> TypedC
             return TypedColumn(column(text.cast(pa.float64()), "the column"))
     text = pc.utf8_trim_whitespace(text)
     if 2 * _count(pc.starts_with(text, "[")) > _count(pc.binary_length(text).cast(pa.bool_())):
-        return _lists(pc.split_pattern_regex(pc.utf8_trim(text, "[] "), r"[,\s]+"), text)
+        return _lists(pc.split_pattern_regex(pc.utf8_trim(text, "[]'\" "), r"""['"]?[,\s]+['"]?"""), text)
     pointed = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".") if mark == "," else text
     plain = pc.fill_null(pc.match_substring_regex(pointed, _PLAIN), False)
     result, is_plain = np.empty(len(text)), column(plain, "the column").astype(bool, copy=False)
@@ -174,7 +180,7 @@ def _number(text: str, mark: str) -> float | str | None:
         return BOOLEANS.get(word)
     if re.fullmatch(r"[+-]?inf(inity)?", word):
         return float(word)
-    text = re.sub(r"^\((.*)\)$", r"-\1", text.replace("\u2212", "-"))
+    text = re.sub(r"^\((.*)\)$", r"-\1", text.translate(_TO_ASCII))
     text = re.sub(r"^([+-]?)[$€£¥]\s?|\s?[$€£¥]$", r"\1", text)
     between = rf"[{_OTHER_MARK[mark]}'\u2019\s]"
     thousands = rf"[1-9]\d{{0,2}}(?:{between}\d{{3}})+"

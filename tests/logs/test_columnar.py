@@ -316,3 +316,10 @@ def test_a_type_with_no_meaning_in_its_role_is_named(path, name, values, extensi
     write_ipc(with_column(name, values, extension), path)
     with pytest.raises(sm.DataError, match=f"column '{name}' has the type .*, which cannot be read as"):
         errors(path)
+
+
+def test_two_columns_of_one_name_are_refused_only_if_it_is_read(path):
+    pq.write_table(pa.table([*ROWS.columns, ROWS["y"], ROWS["y"]], names=list("ypgww")), path)
+    assert errors(path) == ERRORS
+    with pytest.raises(sm.DataError, match="more than one column"):
+        errors(path, sample_weight="w")

@@ -334,7 +334,7 @@ def test_text_labels(run):
     assert "--pos-label" in run("evaluate a.csv --task binary --true y --score p").err
     assert run("evaluate a.csv --task binary --true y --score p --pos-label fraud --json").overall["roc_auc"] == 1
     write("b.csv", "y,p\n1,1\nNA,NA\n007,7\nother,1.0\n")
-    assert run("evaluate b.csv --task multiclass --true y --pred p --metric accuracy --json").overall == {
+    assert run("evaluate b.csv --task multiclass --true y --pred p --metric accuracy --na-values= --json").overall == {
         "accuracy": 0.5
     }
 
