@@ -18,13 +18,14 @@ _BLOCK_ROWS, _BLOCK_BYTES = 250_000, 25_000_000
 
 def tables_of(source: Any, columns: Columns) -> Iterable[Any]:
     """One table, many, or a lazy one, as tables that each fit in memory. A lazy one reads only the named columns."""
-    if hasattr(source, "collect_schema") and hasattr(source, "collect"):  # a Polars LazyFrame
+    kind = type(source)  # a DataFrame itself has an attribute for each column
+    if hasattr(kind, "collect_batches"):  # a Polars LazyFrame
         selected = source.select(columns.roots(source.collect_schema().names()))
         return selected.collect_batches(chunk_size=_BLOCK_ROWS)
-    if hasattr(source, "scanner"):  # an Arrow dataset, which by default reads far ahead
+    if hasattr(kind, "scanner"):  # an Arrow dataset, which by default reads far ahead
         names = columns.roots(source.schema.names)
         return in_blocks(source.scanner(columns=names, batch_readahead=2, fragment_readahead=1).to_batches())
-    if hasattr(source, "projected_schema"):  # an Arrow scanner
+    if hasattr(kind, "projected_schema"):  # an Arrow scanner
         return in_blocks(source.to_batches())
     if isinstance(source, Mapping) or column_names(source) is not None:
         return [source]

@@ -129,3 +129,8 @@ def test_a_lazy_table_is_asked_only_for_the_named_columns(files):
     assert sm.evaluate(sm.MaxError(), frame, y_true="z0", y_pred="z0").compute() == 0
     with pytest.raises(ValueError, match="there is no column 'z9'"):
         sm.evaluate(sm.MaxError(), frame, y_true="z0", y_pred="z9")
+
+
+def test_a_frame_is_not_taken_for_a_dataset_by_its_columns():
+    frame = pd.DataFrame({"y_true": [1], "y_pred": [3], "scanner": ["MRI"]})
+    assert sm.evaluate(sm.MaxError(), frame).compute() == 2
