@@ -10,15 +10,16 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from ..errors import DataError
-from ..kernel import Array
 from ..messages import Message, Setting
 from .doubts import Doubts
-from .header import Header, find_header
+from .header import Header, find_header, split
 from .parsed import NOT_UTF8, BrokenLine, Parse, ParsedBlock, Role
 from .records import COPIED, STRAY_QUOTES, UNCLOSED, Records, has_row_names, tidy
 from .values import NULLS, distinct, has_fraction
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
+_HEXADECIMAL = np.frombuffer(b"0x0X", np.uint16)
+_SAMPLE_BYTES = 1 << 11
 _ARROW_BLOCK = 1 << 18  # small enough to stay in the cache
 
 _PLAIN_QUOTES = Message("if quotes are plain text, pass ", Setting("quotes", "none"))
@@ -81,8 +82,6 @@ class _Layout:
         self.places = header.places(roles)
         self.numbers = [name for name in self.places if roles[name] == "number"]
         self._doubts = Doubts(header, self.places, self.numbers)
-        self._may_be_whole = True
-        """False once a block has had other numbers than integers. It saves a reading, and changes no value."""
 
     def tidy(self, data: bytes, final: bool) -> Records:
         return tidy(data, self.header, self.places.values(), self.quotes, final)
@@ -160,29 +159,28 @@ class _Layout:
                     columns[name] = columns[name].cast(pa.float64(), safe=False)
             return ParsedBlock(len(table), columns, semicolons=separator == ";")
 
-        # Until the decimal mark is known, a number keeps its spelling unless it shows a point to be that mark:
-        # among semicolons 1.234 may be a thousand, and anywhere 2.000 must not pass for a plain 2.
-        raw = np.frombuffer(data, np.uint8)
-        may_hide_point = decimal is None and bool(self.numbers) and ord(".") in raw
         block_size = len(data) + 1 if quoted else _ARROW_BLOCK
-        try:
-            if not may_hide_point:
+        # Arrow refuses a cell that is no plain number, and a line that is longer than its block.
+        with contextlib.suppress(pa.ArrowInvalid):
+            if decimal or not self.numbers:
                 return read(pa.float64(), block_size)
-            if self._may_be_whole and not _may_hold_hexadecimal(raw):
-                with contextlib.suppress(pa.ArrowInvalid):
-                    return read(pa.int64(), block_size)
-                self._may_be_whole = False
+            # Until the decimal mark is known, a number keeps its spelling unless it is whole or shows the mark to
+            # be a point: among semicolons 1.234 may be a thousand, and anywhere 2.000 must not pass for a plain 2.
+            if _looks_whole(data, separator, [places[name] for name in self.numbers]):
+                return read(pa.int64(), block_size)
             block = read(pa.string() if separator == ";" else pa.float64(), block_size)
             if separator == ";" or any(has_fraction(block.columns[name]) for name in self.numbers):
                 return block
-        except pa.ArrowInvalid:  # a cell that is no plain number, or a line longer than Arrow's block
-            pass
         return read(pa.string(), len(data) + 1)
 
 
-def _may_hold_hexadecimal(raw: Array) -> bool:
-    """Arrow reads 0x10 as an integer, though not as a float."""
-    return bool(((raw[:-1] == ord("0")) & ((raw[1:] == ord("x")) | (raw[1:] == ord("X")))).any())
+def _looks_whole(data: memoryview, separator: str, places: list[int]) -> bool:
+    """Whether the first rows have no fractions, and none has 0x10, which Arrow takes for an integer."""
+    rows = split(str(data[:_SAMPLE_BYTES], errors="replace").splitlines(), separator)
+    if any("." in row[place] for row in rows for place in places if place < len(row)):
+        return False
+    pairs = [np.frombuffer(data[start : start + (len(data) - start) // 2 * 2], np.uint16) for start in (0, 1)]
+    return not any(prefix in part for part in pairs for prefix in _HEXADECIMAL)
 
 
 def _has_blanks(values: Any) -> bool:

@@ -136,10 +136,10 @@ SPELLINGS = ["2", "17", "2.000", "1.234", "1,234", "3,000", "0.5", "0,5", "1.234
 
 
 @pytest.mark.filterwarnings("ignore:skipped")
-@fuzzed(count=60)
+@fuzzed(count=120)
 def test_a_result_never_depends_on_where_blocks_are_cut(rng, tmp_path, monkeypatch):
     separator, spellings = rng.choice(",;\t"), ["1", "1", "1", *rng.sample(SPELLINGS, 3)]
-    rows = [[*rng.choices(spellings, k=2), rng.choice(["a", "a.png"])] for _ in range(8)]
+    rows = [["1", cell, "a.png"] for cell in rng.sample(spellings, len(spellings))]
     with (path := tmp_path / "log.csv").open("w", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([["y", "p", "note"], *rows])
     results = set()
