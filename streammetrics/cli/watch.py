@@ -33,7 +33,7 @@ class _Pace:
 def watch(run: Run, output: Output) -> bool:
     """Run to the end, or until told to stop. Returns whether finite input was left unread."""
     stopping = []
-    live = run.follow or (run.pipes and isinstance(run.tally.metric, Windowed))
+    live = run.follow or (run.pipes and isinstance(run.pipeline.metric, Windowed))
 
     def stop(number: int, frame: Any) -> None:
         # Raising here could part the state from its offsets, so the loop stops between blocks.
@@ -49,7 +49,7 @@ def watch(run: Run, output: Output) -> bool:
             advance()
             if live and (printing.is_due(caught_up) if run.follow else caught_up and printing.is_due(True)):
                 with printing:
-                    stale |= output.changes(run.tally.metric)
+                    stale |= output.changes(run.pipeline.metric)
             if stale and reporting.is_due(caught_up):
                 with reporting:
                     output.write_report(run.result())

@@ -9,8 +9,9 @@ from ..errors import needs_extra
 from ..logs.request import Columns, Names, Options
 from ..logs.result import RunResult
 from ..logs.run import Run
+from ..logs.shards import count_shard, merge_shards
 from ..logs.source import is_pipe
-from ..metric import Metric, merge
+from ..metric import Metric
 
 with needs_extra("dask"):
     from dask.delayed import delayed
@@ -36,11 +37,11 @@ def evaluate(
     partitions = frame[columns.roots(list(frame.columns))].to_delayed()
     empty = metric.empty()
     shards = [delayed(_of_partition)(empty, vars(columns), partition) for partition in partitions]
-    return merge([metric, _tree(shards or [delayed(empty)], merge).compute()])
+    return merge_shards([metric, _tree(shards or [delayed(empty)], merge_shards).compute()])
 
 
 def _of_partition(metric: Metric, names: dict[str, Any], partition: Any) -> Metric:
-    return metric.empty().update(**Columns(**names).select(partition)) if len(partition) else metric.empty()
+    return count_shard(metric, Columns(**names), [partition])
 
 
 def _tree(shards: list[Any], combine: Callable[[list[Any]], Any]) -> Any:
@@ -75,8 +76,8 @@ def evaluate_files(
     tasks = [delayed(_of_log)(metric, paths, vars(columns), vars(options), remember) for paths in logs.values()]
     with Client(address, timeout=10, set_as_default=False) as client:  # type: ignore[no-untyped-call]
         result, seen, existing = client.compute(_tree(tasks, _combined)).result()
-    run.tally.seen, run.tally.existing = seen, existing
-    run.tally.check_columns()
+    run.pipeline.seen, run.pipeline.existing = seen, existing
+    run.pipeline.check_columns()
     return result
 
 
@@ -84,7 +85,7 @@ def _of_log(metric: Metric, paths: list[str], names: dict[str, Any], options: di
     run = Run(metric.empty(), paths, Columns(**names), Options(**options), notify=print, remember=remember, whole=False)
     for _ in run.steps():
         pass
-    return run.result(), run.tally.seen, run.tally.existing
+    return run.result(), run.pipeline.seen, run.pipeline.existing
 
 
 def _combined(parts: list[Any]) -> Any:

@@ -13,13 +13,14 @@ from ..kernel import THREADS
 from .contents import Contents, last_bytes
 from .cursor import Cursor
 from .fingerprint import TAIL_BYTES
-from .formats import Dialect, TextFormat, choose_format, table_sheets
+from .formats import Dialect, TextFormat, choose_format, table_blocks
 from .layout import unnumbered
 from .parsed import LONGEST_LINE, Parse, ParsedBlock
+from .pipeline import Pipeline
 from .request import find
 from .source import Entry, Source
 from .streams import Decoded, Pipe
-from .tally import Tally, located
+from .typed import located
 
 # A block costs a little for each group in it, so grouped runs take the larger size.
 BLOCK_BYTES = 3 << 20, 9 << 20
@@ -36,17 +37,17 @@ class BlockReader:
     """
 
     def __init__(
-        self, source: Source | None, cursor: Cursor, tally: Tally, pool: ThreadPoolExecutor, remember: bool
+        self, source: Source | None, cursor: Cursor, pipeline: Pipeline, pool: ThreadPoolExecutor, remember: bool
     ) -> None:
-        self.source, self.cursor, self.tally, self.pool, self.remember = source, cursor, tally, pool, remember
+        self.source, self.cursor, self.pipeline, self.pool, self.remember = source, cursor, pipeline, pool, remember
         self.path = cursor.path
-        self.optional = _partition_columns(cursor, tally)
-        self.block = BLOCK_BYTES[bool(tally.columns.group)]
+        self.optional = _partition_columns(cursor, pipeline)
+        self.block = BLOCK_BYTES[bool(pipeline.columns.group)]
         self.buffer = b""
         self.progress = 0
         """Bytes of the file behind us, for a progress bar."""
         self.stream: Any = None
-        self.text = TextFormat(cursor.dialect, tally.roles, self.optional, tally.options, cursor.offset == 0)
+        self.text = TextFormat(cursor.dialect, pipeline.roles, self.optional, pipeline.options, cursor.offset == 0)
         self._last = b""
         self.file: Any = source.open(cursor.path) if source else _open_pipe(cursor.path)
 
@@ -62,7 +63,7 @@ class BlockReader:
         own = self.status()
         if not own or (own.path, own.inode) != (entry.path, entry.inode):
             return False
-        return own.stamp == entry.stamp or own.size > entry.size
+        return own.stamp == entry.stamp or bool(own.inode and own.size > entry.size)
 
     def is_orphan(self) -> bool:
         """Whether the file has left its folder with bytes still unread, and is otherwise as it was."""
@@ -106,10 +107,10 @@ class BlockReader:
 
     def _contents(self) -> Contents:
         assert self.source
-        return Contents(self.source, self.path, self.tally.options, self.file)
+        return Contents(self.source, self.path, self.pipeline.options, self.file)
 
     def _open(self) -> None:
-        cursor, options, status = self.cursor, self.tally.options, self.status()
+        cursor, options, status = self.cursor, self.pipeline.options, self.status()
         if not status:
             self.stream = Pipe(self.file, options.encoding)
             choose_format(cursor.dialect, options)
@@ -197,7 +198,7 @@ class BlockReader:
         (data, parse), cursor = block, self.cursor
         if parse and parsed:
             sheet = parse() if self.text.must_parse_again(before) else parsed.result()
-            self.tally.add_sheet(sheet, cursor)
+            self.pipeline.add_sheet(sheet, cursor)
             cursor.rows += sheet.rows + len(sheet.broken)
         if parse or data[0]:  # a hole is none of the parser's
             self.text.counted()
@@ -210,12 +211,12 @@ class BlockReader:
             raise DataError("a table cannot be read from a pipe; give the file's path")
         if self.remember and not cursor.offset:
             cursor.fingerprint = self._contents().fingerprint()
-        sheets = table_sheets(
+        sheets = table_blocks(
             self.file,
             cursor.dialect,
-            self.tally.roles,
+            self.pipeline.roles,
             self.optional,
-            self.tally.options,
+            self.pipeline.options,
             cursor.offset,
             self.block // 20,
         )
@@ -223,7 +224,7 @@ class BlockReader:
         try:
             while item := ahead.result():
                 ahead = self.pool.submit(next, sheets, None)
-                self.tally.add_sheet(item[0], cursor)
+                self.pipeline.add_sheet(item[0], cursor)
                 cursor.offset = cursor.rows = cursor.rows + item[0].rows
                 self.progress += int(item[1] * status.size)
                 yield False
@@ -231,22 +232,24 @@ class BlockReader:
             ahead.exception()  # the file must outlive the thread that is reading it
 
 
-def count_last_line(cursor: Cursor, tally: Tally) -> None:
+def count_last_line(cursor: Cursor, pipeline: Pipeline) -> None:
     """Count what a cursor held back for want of a line end, and move past it; or raise a `DataError`."""
     data = cursor.last_line.encode("latin-1")
-    text = TextFormat(cursor.dialect, tally.roles, _partition_columns(cursor, tally), tally.options, not cursor.offset)
+    text = TextFormat(
+        cursor.dialect, pipeline.roles, _partition_columns(cursor, pipeline), pipeline.options, not cursor.offset
+    )
     while data and (cut := text.cut(data, True))[0]:
         used, parse = cut
         if parse:
-            tally.add_sheet(sheet := parse(), cursor)
+            pipeline.add_sheet(sheet := parse(), cursor)
             cursor.rows += sheet.rows
         cursor.advance(memoryview(data)[:used], text.newline, remember=True)
         data = data[used:]
 
 
-def _partition_columns(cursor: Cursor, tally: Tally) -> set[str]:
+def _partition_columns(cursor: Cursor, pipeline: Pipeline) -> set[str]:
     """The columns that a file need not have, since its path gives them."""
-    return {name for name in tally.roles if find(name, cursor.partition) is not None}
+    return {name for name in pipeline.roles if find(name, cursor.partition) is not None}
 
 
 def _open_pipe(path: str) -> Any:

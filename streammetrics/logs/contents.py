@@ -80,12 +80,18 @@ class Contents:
             return not cursor.offset or by_ends or self.fingerprint().checksum == counted.checksum
         if counted.length <= counted.head[0]:
             return True
-        if by_ends:
-            with contextlib.suppress(OSError, DataError), self._opened() as file:
-                return not self._decoded(file).is_plain or zlib.crc32(last_bytes(file, counted)) == counted.tail[1]
+        if not self._ends_as(counted):
             return False
+        if by_ends:
+            return True
         found = self.fingerprint(counted.length)
         return (found.length, found.checksum) == (counted.length, counted.checksum)
+
+    def _ends_as(self, counted: Fingerprint) -> bool:
+        """Whether the last bytes counted are where they were, or that cannot be told without decoding the rest."""
+        with contextlib.suppress(OSError, DataError), self._opened() as file:
+            return not self._decoded(file).is_plain or zlib.crc32(last_bytes(file, counted)) == counted.tail[1]
+        return False
 
     def compare(self, other: "Contents") -> tuple[int, int | None]:
         """The order of two files' bytes, as -1, 0 or 1; and where one begins the other, the length of that one."""

@@ -1,5 +1,6 @@
 """How far one input has been counted, and how to know that input again."""
 
+import os
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,7 +40,7 @@ class Cursor:
     """What was held back for want of a line end, with a character for each byte."""
 
     def __post_init__(self) -> None:
-        if not self.path or "\0" in self.path + self.origin:
+        if not self.path or b"\0" in os.fsencode(self.path + self.origin):
             raise ValueError(f"{self.path!r:.80} is not a path")
         if not all(0 <= number < RUNG_POSITIONS[-2] for number in (self.offset, self.lines, self.rows)):
             raise ValueError("a position is out of range")

@@ -140,6 +140,3 @@ def table_blocks(
 
     dialect.decimal = options.decimal or "."
     return columnar.blocks(file, str(dialect.format), roles, optional, skip, rows)
-
-
-table_sheets = table_blocks

@@ -14,6 +14,7 @@ from ..metric import Metric, from_tree, to_tree
 from .copies import ALLOW_COPIES, overlaps
 from .cursor import Cursor
 from .first_layout import migrated
+from .needs import merge_shard
 from .saved_fields import plain, rebuilt
 
 _LAYOUT = 2
@@ -60,7 +61,7 @@ class RunResult:
         return files + [(state.name, state.rows) for state in self.states if not state.knows_inputs]
 
     def add(self, other: Self) -> None:
-        self.metric.merge(other.metric)
+        self.metric = merge_shard(self.metric, other.metric)
         self.cursors += other.cursors
         self.gone += other.gone
         self.states += other.states

@@ -47,7 +47,7 @@ def relocate(moved: list[Cursor], ledger: Ledger, look: Look) -> tuple[list[Curs
     """
     by_head = _by_head(moved, ledger, look)
     lost, dropped, renamed = [], [], []
-    for cursor in sorted(moved, key=lambda cursor: (not cursor.rows, -cursor.fingerprint.length)):
+    for cursor in sorted(moved, key=lambda cursor: -cursor.fingerprint.length):
         candidates = _candidates(cursor, by_head[cursor.fingerprint.head], ledger.log_of(cursor), look)
         entry = next((entry for entry in candidates if _is_its_file(cursor, entry, ledger)), None)
         if entry is None:
@@ -95,8 +95,8 @@ def _candidates(cursor: Cursor, entries: Iterable[Entry], log: str, look: Look) 
 
 
 def _is_its_file(cursor: Cursor, entry: Entry, ledger: Ledger) -> bool:
-    contents, is_only_renamed = ledger.contents(entry.path), cursor.inode == entry.inode and cursor.has_read(entry)
-    return contents.holds(cursor, by_ends=True) and (is_only_renamed or contents.holds(cursor))
+    is_only_renamed = cursor.inode == entry.inode and cursor.has_read(entry)
+    return ledger.contents(entry.path).holds(cursor, by_ends=is_only_renamed)
 
 
 def missed_generations(log: str, cursors: list[Cursor], renamed: list[Found], look: Look) -> Iterator[Found]:

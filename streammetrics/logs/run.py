@@ -19,11 +19,12 @@ from .blocks import BlockReader, Truncated, count_last_line
 from .cursor import Cursor
 from .ledger import Ledger
 from .outputs import check_outputs
+from .pipeline import Pipeline
 from .request import Columns, Options
 from .result import RunResult
 from .source import FileSource, Source, is_pipe
-from .tally import Tally, located
 from .tracker import Tracker
+from .typed import located
 
 _POLL = 0.1
 _CHECKPOINT_EVERY = 0.5
@@ -54,7 +55,7 @@ class Run:
         outputs: Sequence[str] = (),
         whole: bool = True,
     ) -> None:
-        self.tally = Tally(metric, columns, options)
+        self.pipeline = Pipeline(metric, columns, options)
         self.follow, self.checkpoint, self.notify = follow, checkpoint, notify
         self.remember, self.watching = remember or follow or bool(checkpoint), follow or bool(checkpoint)
         self.pipes = [Cursor(path, path) for path in dict.fromkeys(inputs) if is_pipe(path)]
@@ -96,12 +97,16 @@ class Run:
                     Message(f"{checkpoint} was made with other ", setting, f" ({then!r}, not {now!r})", advice)
                 )
         try:
-            self.tally.metric.merge(saved.metric)
+            self.pipeline.resume(saved.metric)
         except MergeError as error:
             differs = Message(f"{checkpoint} was made with other metric settings (", message_of(error), ")")
             raise DataError(Message(differs, advice)) from None
-        self.tally.skipped.update(saved.skipped)
+        self.pipeline.skipped.update(saved.skipped)
         self.ledger.restore(saved.cursors, saved.gone)
+
+    @property
+    def tally(self) -> Pipeline:
+        return self.pipeline
 
     @property
     def cursors(self) -> list[Cursor]:
@@ -113,8 +118,8 @@ class Run:
 
     def result(self) -> RunResult:
         """The result so far, which shares the metric with the run; and once that has ended, the final one."""
-        cursors, skipped = self.ledger.cursors + self.pipes, dict(self.tally.skipped)
-        return self._final or RunResult(self.tally.metric, cursors, self.ledger.gone[:], skipped=skipped)
+        cursors, skipped = self.ledger.cursors + self.pipes, dict(self.pipeline.skipped)
+        return self._final or RunResult(self.pipeline.metric, cursors, self.ledger.gone[:], skipped=skipped)
 
     def steps(self) -> Generator[bool, None, None]:
         """Yields between blocks, when stopping is safe; true where the writer has been caught up with."""
@@ -138,7 +143,7 @@ class Run:
     def _steps(self, pool: ThreadPoolExecutor) -> Iterator[bool]:
         for cursor in self.pipes:
             with _naming(cursor):
-                yield from BlockReader(None, cursor, self.tally, pool, self.remember).steps(finished=True)
+                yield from BlockReader(None, cursor, self.pipeline, pool, self.remember).steps(finished=True)
         warned = self.resumed
         while self.ledger.inputs:
             self._look()
@@ -152,16 +157,16 @@ class Run:
                     again = True
             if not (self.follow or again):
                 break
-            if self.tally.existing and not warned:
+            if self.pipeline.existing and not warned:
                 warned = True
                 try:
-                    self.tally.check_columns()
+                    self.pipeline.check_columns()
                 except DataError as error:
                     self.notify(Message("so far ", message_of(error)))
             yield True
             time.sleep(_POLL)
         if self.whole:
-            self.tally.check_columns()
+            self.pipeline.check_columns()
         self.check_has_inputs()
 
     def check_has_inputs(self) -> None:
@@ -184,11 +189,11 @@ class Run:
     def _has_rows(self, cursor: Cursor) -> bool:
         """Whether a file is more than a long header, or the schema of an empty table."""
         trial = Cursor(cursor.path, cursor.origin, cursor.inode, cursor.partition)
-        tally = Tally(self.tally.metric.empty(), self.tally.columns, self.tally.options)
+        pipeline = Pipeline(self.pipeline.metric.empty(), self.pipeline.columns, self.pipeline.options)
         with (
             contextlib.suppress(DataError, Truncated, pa.ArrowException, OSError),
             ThreadPoolExecutor(1) as pool,
-            contextlib.closing(BlockReader(self.source, trial, tally, pool, remember=False)) as reader,
+            contextlib.closing(BlockReader(self.source, trial, pipeline, pool, remember=False)) as reader,
         ):
             return any(trial.rows for _ in reader.steps(finished=True))
         return True
@@ -204,7 +209,9 @@ class Run:
         if reader is None:
             self.ledger.hand_on_dialect(cursor)
             try:
-                reader = self._readers[id(cursor)] = BlockReader(self.source, cursor, self.tally, pool, self.remember)
+                reader = self._readers[id(cursor)] = BlockReader(
+                    self.source, cursor, self.pipeline, pool, self.remember
+                )
             except FileNotFoundError:
                 raise Truncated from None
         keep = False
@@ -228,21 +235,21 @@ class Run:
         """The result, with the last line of each finished file that has no line end. A checkpoint goes without
         these, since such a line may yet turn out to be half of one.
         """
-        result, tally = self.result(), None
+        result, pipeline = self.result(), None
         for cursors in (result.gone, result.cursors):
             for place, cursor in enumerate(cursors):
                 if not cursor.last_line:
                     continue
                 if cursor.settled:
-                    strictly = replace(self.tally.options, skip_bad_rows=False)
-                    tally = tally or Tally(self.tally.metric.copy(), self.tally.columns, strictly)
+                    strictly = replace(self.pipeline.options, skip_bad_rows=False)
+                    pipeline = pipeline or Pipeline(self.pipeline.metric.copy(), self.pipeline.columns, strictly)
                     with contextlib.suppress(DataError):
-                        count_last_line(ended := copy.deepcopy(cursor), tally)
+                        count_last_line(ended := copy.deepcopy(cursor), pipeline)
                         cursors[place] = ended
                         continue
                 self.notify(f"{cursor.name}:{cursor.lines + 1} has no line end, so it is not counted until it gets one")
-        if tally:
-            result.metric, result.skipped = tally.metric, dict(self.tally.skipped + tally.skipped)
+        if pipeline:
+            result.metric, result.skipped = pipeline.metric, dict(self.pipeline.skipped + pipeline.skipped)
         return result
 
     def save(self) -> None:

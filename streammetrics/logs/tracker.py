@@ -65,8 +65,13 @@ class Tracker:
 
     def _attempt(self, look: Look) -> None:
         ledger, before = self.ledger, self.ledger.cursors
-        moved = [cursor for cursor in before if not stays(cursor, ledger, look)]
-        lost, renamed = relocate(moved, ledger, look)
+        moved: list[Cursor] = []
+        lost: list[Cursor] = []
+        renamed: list[Found] = []
+        for with_rows in (True, False):  # a cursor with no rows fits any file, so it takes what the others leave
+            away = [cursor for cursor in before if bool(cursor.rows) == with_rows and not stays(cursor, ledger, look)]
+            unfound, found = relocate(away, ledger, look)
+            moved, lost, renamed = moved + away, lost + unfound, renamed + found
         self.orphans = {id(cursor) for cursor in lost if self.is_orphan(cursor)}
         lost = [cursor for cursor in lost if id(cursor) not in self.orphans]
         for cursor in lost:

@@ -96,7 +96,11 @@ def test_a_gap_is_an_error_until_it_is_accepted(run, remove):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("--true p", "true (['y'], not ['p'])"), ("--metric max_error", "metrics differs"), ("--decimal ,", "decimal")],
+    [
+        ("--weight p", "--weight (None, not ['p'])"),
+        ("--metric max_error", "metrics differs"),
+        ("--decimal ,", "decimal"),
+    ],
 )
 def test_changed_arguments_are_refused(run, change, message):
     Log().add(5)
@@ -135,8 +139,8 @@ def test_a_rotated_file_lost_before_it_was_drained_is_a_gap(run):
     assert "--accept-gap" in run(f"{RESUME} --skip-bad-rows").err
 
 
-@pytest.mark.parametrize("moment", range(12))
-@pytest.mark.parametrize("rotation", [Log.rename, Log.compress])
+@pytest.mark.parametrize("moment", range(48))
+@pytest.mark.parametrize("rotation", [Log.rename, Log.compress, Log.copy_and_truncate])
 def test_a_rotation_at_any_moment_while_files_are_being_found(run, monkeypatch, rotation, moment):
     log, calls = Log(), itertools.count()
     log.add(5)
@@ -190,8 +194,8 @@ def test_a_directory_that_gains_and_loses_files(run):
 class Follower:
     """The command line in a process of its own."""
 
-    def __init__(self, words):
-        command = [sys.executable, "-m", "streammetrics", *words.split()]
+    def __init__(self, words, start=("-m", "streammetrics")):
+        command = [sys.executable, *start, *words.split()]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.lines = queue.Queue()
         self.reader = threading.Thread(target=lambda: [self.lines.put(line) for line in self.process.stdout])
@@ -243,6 +247,10 @@ def test_a_slow_pipe_prints_each_changed_window_and_holds_back_half_a_line():
         assert follower.process.wait(60) == 0
 
 
+# It saves so often that a kill is likely to fall in the middle of saving.
+HURRIED = "from streammetrics import cli, logs; logs.run._POLL = logs.run._CHECKPOINT_EVERY = 0.002; cli.main()"
+
+
 def test_killed_at_random_moments_with_rotation(run):
     log, rng, writing = Log(), random.Random(0), threading.Event()
 
@@ -259,11 +267,11 @@ def test_killed_at_random_moments_with_rotation(run):
     try:
         for delay in random.Random(1).sample(range(0, 900, 10), 8):
             before, deadline = sm.load("state").count, time.monotonic() + 60
-            with Follower(f"{RESUME} --follow"):
+            with Follower(f"{RESUME} --follow", ("-c", HURRIED)):
                 while delay % 40 and sm.load("state").count == before:  # the others are killed while they start
                     assert time.monotonic() < deadline, "the checkpoint has not moved"
                     time.sleep(0.02)
-                time.sleep(delay / 1000)
+                time.sleep(delay / 5000)
             counts.append(sm.load("state").count)
     finally:
         writing.set()
