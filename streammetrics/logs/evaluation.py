@@ -73,7 +73,7 @@ def evaluate(
         run = Run(metric.copy(), paths, columns, options, notify=warnings.warn)
         for _ in run.steps():
             pass
-        pipeline = run.tally
+        pipeline = run.pipeline
     else:
         pipeline = Pipeline(metric.copy(), columns, options)
         pipeline.add_tables(() if first is None else itertools.chain([first], parts))

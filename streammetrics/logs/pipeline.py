@@ -8,7 +8,7 @@ from typing import Any
 
 from ..batch.columns import Coded, plain
 from ..batch.keys import factorised
-from ..errors import MergeError
+from ..errors import DataError
 from ..messages import Message
 from ..metric import Metric
 from . import counting, keys
@@ -61,7 +61,10 @@ class Pipeline:
     def resume(self, saved: Metric) -> None:
         """Take on the rows of an earlier run."""
         if self.options.task == "binary" and score_columns(saved) == 2:  # as the first release counted them
-            raise MergeError("it ranks both score columns, where a binary task reads the positive one alone")
+            raise DataError(
+                "the checkpoint averages over both score columns, where --task binary reads the positive one alone; "
+                "start again with another --checkpoint"
+            )
         self._start(merge_shard(self.metric, saved))
 
     def add_sheet(self, block: ParsedBlock, cursor: Cursor) -> None:

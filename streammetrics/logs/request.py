@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 
 from ..batch.columns import Coded, column, to_host
-from ..batch.reading import column_names
 from ..errors import DataError
 from ..messages import Message, Setting
 from ..metric import Metric
@@ -65,15 +64,6 @@ class Columns:
                 raise no_such_column(name, existing)
         return list(dict.fromkeys(name if name in existing else name.partition(".")[0] for name in self.names))
 
-    def select(self, table: Any) -> dict[str, Any]:
-        """The arguments of `update`, from a DataFrame, an Arrow batch, a dict or a `(y_true, y_pred)` pair."""
-        if isinstance(table, tuple | list) and len(table) == 2:
-            table = {"y_true": table[0], "y_pred": table[1], "y_score": table[1]}
-        return {
-            argument: joined(argument, [_lookup(table, name) for name in names])
-            for argument, names in self.arguments.items()
-        }
-
 
 @dataclass(frozen=True)
 class Options:
@@ -112,21 +102,6 @@ def joined(argument: str, parts: list[Any]) -> Any:
         return parts[0] if len(parts) == 1 else tuple(parts)
     parts = [to_host(column(part, argument)) for part in parts]
     return np.column_stack([p.map(lambda name: name, object) if isinstance(p, Coded) else p for p in parts])
-
-
-def _lookup(table: Any, name: str) -> Any:
-    names = list(table) if isinstance(table, dict) else column_names(table)
-    if names is None:
-        raise TypeError(f"expected a path, a DataFrame, an Arrow batch or a dict, not a {type(table).__name__}")
-    if name in names:
-        return table[name]
-    [head], path = Columns(name).roots(names), name.split(".")[1:]
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    return pc.struct_field(
-        table[head] if isinstance(table[head], pa.Array | pa.ChunkedArray) else pa.array(table[head]), path
-    )
 
 
 def find(name: str, existing: Iterable[Any]) -> Any:

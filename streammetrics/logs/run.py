@@ -105,10 +105,6 @@ class Run:
         self.ledger.restore(saved.cursors, saved.gone)
 
     @property
-    def tally(self) -> Pipeline:
-        return self.pipeline
-
-    @property
     def cursors(self) -> list[Cursor]:
         return self.ledger.gone + self.ledger.cursors + self.pipes
 
