@@ -23,7 +23,7 @@ _FIRST_LINES_BYTES = 1 << 20
 
 
 class Admission:
-    """Adds cursors to the ledger. A cursor is `new` until it is known to be no copy."""
+    """Adds cursors to the ledger. Each waits in `new`, from which it is removed if its file proves to be a copy."""
 
     def __init__(self, ledger: Ledger, look: Look, accept_gap: bool, has_rows: Callable[[Cursor], bool]) -> None:
         self.ledger, self.look, self.accept_gap, self.has_rows = ledger, look, accept_gap, has_rows

@@ -21,11 +21,16 @@ def rebuilt(kind: type[T], value: Any) -> T:
     return typing.cast(T, _checked(kind, value))
 
 
+@functools.cache
+def _parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    return typing.get_origin(kind), typing.get_args(kind)
+
+
 def _checked(kind: Any, value: Any) -> Any:
-    origin, inner = typing.get_origin(kind), typing.get_args(kind)
-    if kind is Any or (origin is typing.Literal and value in inner):
-        return value
     if type(value) is kind and (kind is not int or abs(value) < _LARGEST):
+        return value
+    origin, inner = _parts(kind)
+    if kind is Any or (origin is typing.Literal and value in inner):
         return value
     if origin in (types.UnionType, typing.Union):
         if value is None and types.NoneType in inner:
