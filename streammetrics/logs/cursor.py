@@ -44,7 +44,9 @@ class Cursor:
             raise ValueError(f"{self.path!r:.80} is not a path")
         if not all(0 <= number < RUNG_POSITIONS[-2] for number in (self.offset, self.lines, self.rows)):
             raise ValueError("a position is out of range")
-        self.last_line.encode("latin-1")
+        if not self.dialect.is_table and self.fingerprint.length not in (0, self.offset):
+            raise ValueError("a position is not where its fingerprint ends")
+        self.last_line.encode("latin-1")  # which refuses what cannot have been bytes
 
     @property
     def name(self) -> str:

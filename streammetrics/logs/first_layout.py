@@ -4,7 +4,7 @@ from typing import Any
 
 from .fingerprint import HEAD_BYTES
 
-_KEPT = ("path", "origin", "inode", "partition", "offset", "lines", "rows", "modified", "drained")
+_KEPT = ("path", "origin", "inode", "partition", "offset", "lines", "rows", "modified")
 
 
 def migrated(log: dict[str, Any]) -> dict[str, Any]:
@@ -21,7 +21,7 @@ def migrated(log: dict[str, Any]) -> dict[str, Any]:
 
 
 def _cursor(entry: dict[str, Any]) -> dict[str, Any]:
-    cursor = {name: entry[name] for name in _KEPT}
+    cursor = {name: entry[name] for name in _KEPT} | {"drained": entry.get("drained", False)}
     cursor["dialect"] = {name: entry[name] for name in ("format", "header", "decimal")}
     cursor["header_length"] = len(entry["header"][0].encode()) if entry["header"] else 0
     cursor["fingerprint"] = fingerprint = {"checksum": entry["checksum"], "line_ends": None}

@@ -29,6 +29,7 @@ from .typed import located
 _POLL = 0.1
 _CHECKPOINT_EVERY = 0.5
 _MOST_OPEN = 128
+_MOST_RETRIES = 20
 _CHECKPOINT = Setting("checkpoint")
 
 
@@ -140,7 +141,7 @@ class Run:
         for cursor in self.pipes:
             with _naming(cursor):
                 yield from BlockReader(None, cursor, self.pipeline, pool, self.remember).steps(finished=True)
-        warned = self.resumed
+        warned, retries = self.resumed, 0
         while self.ledger.inputs:
             self._look()
             again = False
@@ -148,11 +149,12 @@ class Run:
                 try:
                     yield from self._drain(cursor, pool)
                 except Truncated:
-                    if not self.watching:
+                    if not self.watching or (retries == _MOST_RETRIES and not self.follow):
                         raise DataError(f"{cursor.name} was moved or cut short while it was being read") from None
                     again = True
             if not (self.follow or again):
                 break
+            retries += 1
             if self.pipeline.existing and not warned:
                 warned = True
                 try:
