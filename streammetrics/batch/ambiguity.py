@@ -8,7 +8,7 @@ from ..errors import DataError
 from ..kernel import Array
 from ..messages import Advice, Message, Setting
 from .batch import Batch
-from .columns import Coded, Column, to_host
+from .columns import Categorical, Column, to_host
 
 _AS_TOKENS = Setting("multilabel", False)
 _ONE_HOT = Setting("one_hot", True)
@@ -31,7 +31,7 @@ def refuse_indicators(y_true: Column, y_pred: Column, has_multilabel_form: bool)
 
 def _is_indicator(values: Column) -> bool:
     """Whether there is nothing but 0, 1 and missing values."""
-    if isinstance(values, Coded):
+    if isinstance(values, Categorical):
         return all(name in (0, 1, None) for name in values.trimmed().names)
     values = to_host(values)
     return values.dtype.kind != "M" and bool(((values == 0) | (values == 1) | (values != values)).all())
@@ -39,7 +39,7 @@ def _is_indicator(values: Column) -> bool:
 
 def refuse_one_hot(y_true: Column, predictions: Column, axes: tuple[int, ...]) -> None:
     """Masks that mark one class along an axis would otherwise count each cell as a row, most of them easy zeros."""
-    if isinstance(y_true, Coded) or isinstance(predictions, Coded) or not _is_indicator(y_true):
+    if isinstance(y_true, Categorical) or isinstance(predictions, Categorical) or not _is_indicator(y_true):
         return
     y_true, predictions = to_host(y_true), to_host(predictions)
     are_scores = predictions.dtype.kind == "f" and (predictions != np.round(predictions)).any()

@@ -12,11 +12,11 @@ from ..errors import DataError
 from ..kernel import Array, Out, kernel
 from ..messages import Advice, Message, Setting
 from . import scores as class_scores
-from .columns import Coded, Column, missing, plain, to_host
+from .columns import Categorical, Column, missing, plain, to_host
 from .rows import FLOATS, LARGEST, MISSING, Rows, all_within
 
 Label = int | str
-Labels = Array | Coded
+Labels = Array | Categorical
 
 SUM_TOLERANCE = 0.04
 """How far class probabilities may miss 1: room for bfloat16, and for ten classes rounded to two decimals."""
@@ -32,7 +32,7 @@ class Batch(Rows):
     """Rows, with the checked views that classification needs."""
 
     def labels(self, argument: str) -> Labels:
-        """A column as integers, or as a `Coded` whose names are all text and all present."""
+        """A column as integers, or as a `Categorical` whose names are all text and all present."""
         values = getattr(self, argument)
         if type(values) is not np.ndarray or values.dtype not in _INTEGERS:
             values = self._as_labels(values, argument)
@@ -42,7 +42,7 @@ class Batch(Rows):
         return values
 
     def _as_labels(self, values: Column, argument: str) -> Labels:
-        if isinstance(values, Coded):
+        if isinstance(values, Categorical):
             values = values.trimmed()
             if None in values.names:
                 self.refuse(missing(values), argument, MISSING)
@@ -84,13 +84,13 @@ class Batch(Rows):
             flags = np.empty(self.size, bool)
             low, high = _mark(labels, positive, flags)
             others = [] if low > high else [low] if low == high else [low, high]
-        elif isinstance(labels, Coded) and isinstance(positive, str):
+        elif isinstance(labels, Categorical) and isinstance(positive, str):
             flags, others = labels.map(positive.__eq__, bool), [name for name in labels.names if name != positive]
         elif pos_label is None:
             reason = Message("is not 0 or 1; name the positive label with ", Setting("pos_label"))
             self.refuse(np.ones(self.size, bool), argument, reason)
         else:
-            kind = "text" if type(labels) is Coded else "numbers"
+            kind = "text" if type(labels) is Categorical else "numbers"
             found = f"the positive label is {pos_label!r}, but the labels are {kind}; name one of them with "
             raise DataError(Message(found, Setting("pos_label")))
         if not others:
@@ -104,7 +104,7 @@ class Batch(Rows):
         self, labels: Labels, flags: Array, others: set[Any], pos_label: Label | None, argument: str, scored: bool
     ) -> Label:
         def holds(label: Any) -> Array:
-            return labels.map(label.__eq__, bool) if isinstance(labels, Coded) else labels == label
+            return labels.map(label.__eq__, bool) if isinstance(labels, Categorical) else labels == label
 
         fact = negative_fact(pos_label)
         if pos_label is None and scored and not others <= {0, -1}:
@@ -119,10 +119,10 @@ class Batch(Rows):
         if negative is None and len(others) == 1:
             [negative] = others
         elif negative is None:  # the commonest, so that the error below points at the stray label
-            rest = (labels.codes if isinstance(labels, Coded) else labels)[~flags][:1000]
+            rest = (labels.codes if isinstance(labels, Categorical) else labels)[~flags][:1000]
             codes, counts = np.unique(rest, return_counts=True)
             best = plain(codes[np.argmax(counts)])
-            negative = labels.names[best] if isinstance(labels, Coded) else best
+            negative = labels.names[best] if isinstance(labels, Categorical) else best
         if others != {negative}:
             mend = Advice("give (n, K) scores" if scored else "choose another average=", _MULTICLASS)
             pair = f"{1 if pos_label is None else pos_label!r} and {negative!r}"
@@ -155,7 +155,7 @@ class Batch(Rows):
 
     def _floating(self, argument: str) -> Column:
         values = getattr(self, argument)
-        is_ready = values.dtype in FLOATS if type(values) is np.ndarray else type(values) is not Coded
+        is_ready = values.dtype in FLOATS if type(values) is np.ndarray else type(values) is not Categorical
         return values if is_ready else self.floats(argument)
 
     def class_codes(self, labels: tuple[Label, ...] | None, classes: int) -> Array:
@@ -202,7 +202,7 @@ class Batch(Rows):
     def indicators(self, argument: str) -> Array:
         """A multilabel matrix as booleans."""
         values = self.labels(argument)
-        if isinstance(values, Coded) or values.ndim != 2:
+        if isinstance(values, Categorical) or values.ndim != 2:
             raise DataError("a multilabel task needs each row as a list of 0 and 1, with an entry a label")
         self.settle("number of labels", values.shape[1])
         if not all_within(values.ravel(), 0.0, 1.0):
@@ -219,7 +219,7 @@ def labels_at(columns: Array, labels: tuple[Label, ...] | None) -> Labels:
     """The label that each column number stands for."""
     if labels is None:
         return columns
-    return Coded(columns, labels) if isinstance(labels[0], str) else np.array(labels)[columns]
+    return Categorical(columns, labels) if isinstance(labels[0], str) else np.array(labels)[columns]
 
 
 def _is_whole(name: Any) -> bool:
@@ -234,7 +234,7 @@ def _all_between(scores: Column, low: float, high: float) -> bool:
 
 def _positions(values: Labels, labels: tuple[Label, ...]) -> Array:
     """Where each row's label stands in `labels`, or -1."""
-    if isinstance(values, Coded):
+    if isinstance(values, Categorical):
         find: Callable[[Any, int], int] = {label: j for j, label in enumerate(labels)}.get
         return values.map(lambda name: find(name, -1), np.int64)
     if isinstance(labels[0], str):

@@ -1,6 +1,6 @@
 """One argument, from any array library, as a column that kernels can read.
 
-A column is a contiguous native NumPy array with NaN for nulls, a `Coded` (text and other objects), or a
+A column is a contiguous native NumPy array with NaN for nulls, a `Categorical` (text and other objects), or a
 PyTorch tensor of class scores that is better reduced where it is. No framework is imported to tell which.
 """
 
@@ -25,7 +25,7 @@ _EXACT_INTEGERS = 2.0**53
 
 
 @dataclass(slots=True)
-class Coded:
+class Categorical:
     """Row `i` holds `names[codes[i]]`. A null is the name `None`; a name need not occur in any row."""
 
     codes: Array
@@ -48,25 +48,27 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Any) -> "Coded":
-        return Coded(np.ascontiguousarray(self.codes[rows]), self.names)
+    def __getitem__(self, rows: Any) -> "Categorical":
+        return Categorical(np.ascontiguousarray(self.codes[rows]), self.names)
 
-    def reshape(self, *shape: Any) -> "Coded":
-        return Coded(self.codes.reshape(*shape), self.names)
+    def reshape(self, *shape: Any) -> "Categorical":
+        return Categorical(self.codes.reshape(*shape), self.names)
 
     def map(self, function: Callable[[Any], Any], dtype: Any) -> Array:
         """`function` of every row, called once a name."""
         return np.array([function(name) for name in self.names], dtype)[self.codes]
 
-    def trimmed(self) -> "Coded":
+    def trimmed(self) -> "Categorical":
         """The same rows, without the names that none of them holds."""
         used, codes = ranked(self.codes)
-        return self if len(used) == len(self.names) else Coded(codes, [self.names[code] for code in used.tolist()])
+        return (
+            self if len(used) == len(self.names) else Categorical(codes, [self.names[code] for code in used.tolist()])
+        )
 
-    def renamed(self, function: Callable[[Any], Any]) -> "Coded":
+    def renamed(self, function: Callable[[Any], Any]) -> "Categorical":
         """With `function` of each name in its place. Names that become equal share a code."""
         names = list(map(function, self.names))
-        return Coded(self.codes, names) if len(set(names)) == len(names) else Coded.of(names)[self.codes]
+        return Categorical(self.codes, names) if len(set(names)) == len(names) else Categorical.of(names)[self.codes]
 
 
 def plain(value: Any) -> Any:
@@ -92,7 +94,7 @@ def column(values: Any, argument: str) -> Column:
 
 @functools.cache
 def converter(kind: type) -> Callable[[Any], Column]:
-    if kind is Coded:
+    if kind is Categorical:
         return to_host
     libraries = {base.__module__.partition(".")[0] for base in kind.__mro__}
     known = {"torch": _from_torch, "pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
@@ -117,7 +119,7 @@ def _from_numpy(values: Any) -> Column:
             return _from_sequence(items)  # a column whose cells are vectors
         if items and hasattr(items[0], "__next__"):
             raise TypeError("it is an iterator; pass a list, or call update for each batch")
-        return Coded.of(items).reshape(array.shape)
+        return Categorical.of(items).reshape(array.shape)
     if kind in "cm" or array.dtype.names:
         raise TypeError(f"its dtype is {array.dtype}")
     if kind != "M" and array.dtype.newbyteorder("=") not in NATIVE:  # float16, bfloat16, long double
@@ -127,7 +129,7 @@ def _from_numpy(values: Any) -> Column:
 
 def _from_sequence(values: Any) -> Column:
     if values and isinstance(values[0], str):
-        return Coded.of(values)
+        return Categorical.of(values)
     array = None
     if values and type(values[0]) is float:
         with contextlib.suppress(struct.error):  # three times as fast as NumPy, if all are numbers
@@ -161,7 +163,7 @@ def _from_torch(tensor: Any) -> Column:
 
 def to_host(values: Column) -> Column:
     """A column that may have been left on its device, in main memory."""
-    if isinstance(values, (np.ndarray, Coded)):
+    if isinstance(values, (np.ndarray, Categorical)):
         return values
     values = values.detach().cpu()
     if values.is_floating_point() and values.element_size() < 4:
@@ -175,7 +177,7 @@ def _from_pandas(values: Any) -> Column:
         return _from_numpy(values.to_numpy() if hasattr(values, "to_numpy") else values)
     if kind.name == "category":  # whose code for a null is -1
         names = [*map(plain, kind.categories), None]
-        return Coded(np.asarray(getattr(values, "array", values).codes, np.int64) % len(names), names)
+        return Categorical(np.asarray(getattr(values, "array", values).codes, np.int64) % len(names), names)
     import pyarrow
 
     return _from_arrow(pyarrow.array(values))
@@ -202,7 +204,9 @@ def _from_arrow(values: Any) -> Column:
         return _from_arrow_lists(values)
     if pa.types.is_decimal(kind):
         numbers = _from_arrow(values.cast(pa.string()).cast(pa.float64()))  # by way of text, to round correctly
-        return Coded.of(values.to_pylist()) if _may_be_rounded(numbers) else numbers  # databases keep ids as decimals
+        return (
+            Categorical.of(values.to_pylist()) if _may_be_rounded(numbers) else numbers
+        )  # databases keep ids as decimals
     if pa.types.is_timestamp(kind):
         return _arrow_buffer(values, f"M8[{kind.unit}]", np.datetime64("NaT", kind.unit))
     if pa.types.is_floating(kind):
@@ -218,7 +222,7 @@ def _from_arrow(values: Any) -> Column:
     names = values.dictionary.to_pylist()
     names = names if values.dictionary.type == pa.string() else list(map(plain, names))
     codes = _arrow_buffer(values.indices.cast(pa.int64()), "int64", len(names))
-    return Coded(codes, [*names, None] if values.null_count else names)
+    return Categorical(codes, [*names, None] if values.null_count else names)
 
 
 def _from_arrow_lists(values: Any) -> Column:
@@ -233,7 +237,7 @@ def _from_arrow_lists(values: Any) -> Column:
     if not values.null_count:
         return rows
     matrix = np.full((len(values), rows.shape[1]), np.nan)
-    matrix[_arrow_bits(values, 0)] = rows.map(lambda name: name, float) if isinstance(rows, Coded) else rows
+    matrix[_arrow_bits(values, 0)] = rows.map(lambda name: name, float) if isinstance(rows, Categorical) else rows
     return matrix
 
 
@@ -262,6 +266,6 @@ def take(values: Column, rows: Array | slice) -> Column:
 
 def missing(values: Column) -> Array:
     """Which entries are NaN or null. A tensor left on its device answers by row."""
-    if isinstance(values, Coded):
+    if isinstance(values, Categorical):
         return values.map(lambda name: name is None, bool)
     return values != values if isinstance(values, np.ndarray) else to_host(values.isnan().any(1))

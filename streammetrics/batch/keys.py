@@ -15,7 +15,7 @@ from ..errors import DataError
 from ..kernel import Array
 from ..messages import Message, Setting
 from .batch import Batch
-from .columns import Coded, Column, missing, plain
+from .columns import Categorical, Column, missing, plain
 from .integers import ranked, sorting
 from .rows import MISSING
 
@@ -27,18 +27,18 @@ UNITS = {"s": Fraction(10**6), "ms": Fraction(1000), "us": Fraction(1), "ns": Fr
 _YEARS = (-31 * 10**15, 221 * 10**15)  # about the years 1000 to 9000, in microseconds
 
 
-def factorised(values: Column) -> Coded:
+def factorised(values: Column) -> Categorical:
     """A column as its distinct values, which are all present."""
-    if isinstance(values, Coded):
+    if isinstance(values, Categorical):
         return values.trimmed()
     if values.dtype.kind in "iu":
         names, codes = ranked(values)
-        return Coded(codes, names.tolist())
+        return Categorical(codes, names.tolist())
     names, codes = np.unique(values, return_inverse=True)
-    return Coded(codes, [plain(name) for name in (names if values.dtype.kind == "M" else names.tolist())])
+    return Categorical(codes, [plain(name) for name in (names if values.dtype.kind == "M" else names.tolist())])
 
 
-def group_keys(batch: Batch, limit: int) -> Coded:
+def group_keys(batch: Batch, limit: int) -> Categorical:
     """Each row's key: a value, or for several columns a tuple of them. No key has two codes."""
     batch.settle("number of group columns", len(batch.group))
     first, *others = columns = [_spelled_once(values, limit) for values in batch.group]
@@ -51,15 +51,15 @@ def group_keys(batch: Batch, limit: int) -> Coded:
     example = np.empty(len(distinct), np.int64)
     example[joint] = np.arange(batch.size)
     parts = ([column.names[code] for code in column.codes[example].tolist()] for column in columns)
-    return Coded(joint, list(zip(*parts, strict=True)))
+    return Categorical(joint, list(zip(*parts, strict=True)))
 
 
-def _spelled_once(values: Column, limit: int) -> Coded:
+def _spelled_once(values: Column, limit: int) -> Categorical:
     keys = factorised(values)
-    if type(values) is Coded:
+    if type(values) is Categorical:
         keys = keys.renamed(as_key)
     check_group_count(len(keys.names), limit)
-    return keys if type(values) is Coded or values.dtype.kind in "iub" else keys.renamed(as_key)
+    return keys if type(values) is Categorical or values.dtype.kind in "iub" else keys.renamed(as_key)
 
 
 def check_group_count(count: int, limit: int) -> None:
@@ -90,16 +90,16 @@ def microseconds(moment: date) -> int:
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // MICROSECOND
 
 
-def panes(batch: Batch, length: Fraction, is_duration: bool, unit: str | None) -> Coded:
+def panes(batch: Batch, length: Fraction, is_duration: bool, unit: str | None) -> Categorical:
     """Each row's `floor(time / length)`. A duration's length is in microseconds."""
     times = batch.time
-    if isinstance(times, Coded):
+    if isinstance(times, Categorical):
         times = times.trimmed()
         if any(isinstance(name, str | date) for name in times.names):
             moments = times.map(_moment, "M8[us]")
             batch.require(missing(times) | (moments == moments), "time", "is not a datetime or ISO 8601 text")
             times = moments
-    if not isinstance(times, Coded) and times.dtype.kind == "M":
+    if not isinstance(times, Categorical) and times.dtype.kind == "M":
         if not is_duration:
             raise DataError("the times are dates, so the window's size must be a duration, such as '1h'")
         batch.require(times == times, "time", MISSING)
@@ -108,7 +108,7 @@ def panes(batch: Batch, length: Fraction, is_duration: bool, unit: str | None) -
         raise DataError(
             Message("the times are numbers; say what they count with ", Setting("unit"), " (s, ms, us or ns)")
         )
-    elif isinstance(times, Coded) or times.dtype.kind != "i":
+    elif isinstance(times, Categorical) or times.dtype.kind != "i":
         times = batch.numbers("time")
     if is_duration:
         scale = UNITS[unit or "us"]
@@ -135,7 +135,7 @@ class KeyedRows:
     """A batch with each row's key. The `spent` column is the one that gave the keys."""
 
     batch: Batch
-    keys: Coded
+    keys: Categorical
     spent: str
 
     @functools.cached_property

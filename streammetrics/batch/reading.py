@@ -10,7 +10,7 @@ from ..errors import DataError
 from ..kernel import Array
 from . import ambiguity
 from .batch import Batch, Label
-from .columns import NATIVE, Coded, Column, column, converter, missing, to_host
+from .columns import NATIVE, Categorical, Column, column, converter, missing, to_host
 from .rows import Facts
 
 ARGUMENTS = ("y_true", "y_pred", "y_score", "sample_weight", "mask", "group", "time", "values")
@@ -250,7 +250,7 @@ class Reading:
             return batch.floats("y_true")[
                 :, [label == ignored for label in self.one_hot_labels or range(truth.shape[1])]
             ].any(1)
-        hits = truth.map(lambda name: name == ignored, bool) if isinstance(truth, Coded) else truth == ignored
+        hits = truth.map(lambda name: name == ignored, bool) if isinstance(truth, Categorical) else truth == ignored
         return _by_row(hits, batch.size)
 
 
@@ -297,8 +297,8 @@ def _key_columns(parts: tuple[Column, ...], rows: tuple[int, ...]) -> tuple[Colu
 
 
 def _classes_last(scores: Column, axis: int, rows: int) -> Column:
-    if isinstance(scores, Coded):
-        return Coded(_classes_last(scores.codes, axis, rows), scores.names)
+    if isinstance(scores, Categorical):
+        return Categorical(_classes_last(scores.codes, axis, rows), scores.names)
     if isinstance(scores, np.ndarray):
         scores = np.ascontiguousarray(np.moveaxis(scores, axis, -1)).reshape(rows, -1)
     else:
@@ -312,7 +312,7 @@ def _by_row(entries: Array, rows: int) -> Any:
 
 def _flags(mask: Column) -> Array:
     """Booleans, or the zeros and ones of an attention mask."""
-    if isinstance(mask, Coded):
+    if isinstance(mask, Categorical):
         mask = mask.map(lambda name: name if name in (0, 1) else 2, np.uint8)
     flags = mask.astype(bool, copy=False)
     if flags is not mask and (flags != mask).any():

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import DataError
 from ..kernel import Array, FloatArray, in_parallel, kernel, spans
 from ..messages import Advice, Message
-from .columns import Coded, Column, take, to_host
+from .columns import Categorical, Column, take, to_host
 
 Facts = dict[str, Any]
 """What every batch of one metric must agree on, such as its number of outputs. The first to tell, sets it."""
@@ -112,7 +112,7 @@ class Rows:
         rows = np.flatnonzero(bad.reshape(self.size, -1).any(axis=1))
         values = getattr(self, argument)
         cells = to_host(take(values[0] if type(values) is tuple else values, rows[:1]))
-        cells = (cells.map(lambda name: name, object) if isinstance(cells, Coded) else cells)[0]
+        cells = (cells.map(lambda name: name, object) if isinstance(cells, Categorical) else cells)[0]
         value = cells[np.argmax(bad[rows[0]])] if bad.ndim > 1 else cells
         value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
         rows = np.arange(self.offered)[self.origin()][rows]
@@ -126,7 +126,7 @@ class Rows:
         if type(values) is np.ndarray and values.dtype in FLOATS:
             return values
         values = to_host(values)
-        if isinstance(values, Coded):
+        if isinstance(values, Categorical):
             self.require(values.map(_is_number, bool), argument, "is not a number")
             return values.map(lambda name: name if _is_number(name) else None, np.float64)
         if values.dtype.kind == "M":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
-from ..batch import Batch, Coded
+from ..batch import Batch, Categorical
 from ..batch.columns import plain
 from ..batch.keys import as_key, check_group_count, group_keys
 from ..metric import Metric
@@ -14,7 +14,7 @@ from .keyed import Keyed, KeyedMetric
 class Groups(Keyed):
     column = "group"
 
-    def keys(self, batch: Batch) -> Coded:
+    def keys(self, batch: Batch) -> Categorical:
         limit = self.settings[1]
         keys = group_keys(batch, limit)
         if len(self.children) + len(keys.names) > limit:

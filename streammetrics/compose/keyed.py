@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
-from ..batch import Batch, Coded
+from ..batch import Batch, Categorical
 from ..batch.keys import KeyedRows, as_key
 from ..errors import DataError
 from ..metric import Metric, Record, Request
@@ -29,7 +29,7 @@ class Keyed(State):
         return self.children.count
 
     @abstractmethod
-    def keys(self, batch: Batch) -> Coded: ...
+    def keys(self, batch: Batch) -> Categorical: ...
 
     def stage(self, batch: Batch) -> Any:
         try:

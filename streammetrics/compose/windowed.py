@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from sortedcontainers import SortedDict
 
-from ..batch import Batch, Coded, Label
+from ..batch import Batch, Categorical, Label
 from ..batch.columns import plain
 from ..batch.keys import EPOCH, MICROSECOND, UNITS, microseconds, panes
 from ..errors import DataError
@@ -49,7 +49,7 @@ class Panes(Keyed):
         self.dropped = 0
         self._groups: set[Any] = set()
 
-    def keys(self, batch: Batch) -> Coded:
+    def keys(self, batch: Batch) -> Categorical:
         if isinstance(self.template, Groups):
             self.template.check_room(batch, self.panes.values(), self._groups)
         keys = panes(batch, self.length, self.is_duration, self.unit)

@@ -1,7 +1,7 @@
 """The two labels of a binary task. A third is never taken for a bad row unless the settings say which two are meant."""
 
 from ..batch import Label
-from ..batch.columns import Coded, Column, plain
+from ..batch.columns import Categorical, Column, plain
 from ..kernel import Array
 from ..messages import Advice, Message, Setting
 from .needs import Needs
@@ -70,12 +70,12 @@ class TwoLabels:
 
 def _new_labels(truth: Column, in_play: Array, seen: list[Label]) -> list[Label]:
     """The labels beyond those `seen`, in the order of their first rows, until there are three in all."""
-    codes = truth.codes if isinstance(truth, Coded) else truth
+    codes = truth.codes if isinstance(truth, Categorical) else truth
     new: list[Label] = []
     rest = in_play.copy()
     while len(seen) + len(new) < 3 and rest[row := rest.argmax()]:
         rest &= codes != codes[row]
-        label = plain(truth.names[codes[row]] if isinstance(truth, Coded) else codes[row])
+        label = plain(truth.names[codes[row]] if isinstance(truth, Categorical) else codes[row])
         if isinstance(label, bool) or (isinstance(label, float) and label.is_integer()):
             label = int(label)
         if label not in seen and label not in new:

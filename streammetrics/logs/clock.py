@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..batch.columns import Coded, Column
+from ..batch.columns import Categorical, Column
 from ..batch.keys import UNITS, microseconds
 from ..compose.keyed import KeyedMetric
 from ..compose.windowed import Windowed
@@ -78,7 +78,7 @@ class ClockCheck:
 
 def _moments(times: Column, unit: str | None) -> Array | None:
     """Microseconds since the epoch, with NaN where there is no time."""
-    if isinstance(times, Coded) and any(isinstance(name, str | date) for name in times.names):
+    if isinstance(times, Categorical) and any(isinstance(name, str | date) for name in times.names):
         return times.map(_moment, np.float64)
     if isinstance(times, np.ndarray) and times.dtype.kind == "M":
         return np.where(np.isnat(times), np.nan, times.astype("M8[us]", copy=False).view(np.int64))

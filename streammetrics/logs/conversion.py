@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..batch.columns import Coded
+from ..batch.columns import Categorical
 from ..errors import DataError
 from . import labels, values
 from .cursor import Cursor
@@ -112,7 +112,7 @@ class Converter:
             return typed.values, None
         return typed.values, Fault(np.flatnonzero(typed.bad), argument, typed.reason, skippable=typed.skippable)
 
-    def _without_doubt(self, argument: str, names: Coded) -> tuple[Coded, Fault | None]:
+    def _without_doubt(self, argument: str, names: Categorical) -> tuple[Categorical, Fault | None]:
         """Text such as `NA` is missing or a class as the settings say, and a fault if they do not."""
         doubtful = NULLS.intersection(names.names).difference(self._needs.known_labels, [self._needs.ignored])
         said = self._options.na_values

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..batch.columns import Coded, column
+from ..batch.columns import Categorical, column
 from ..batch.keys import factorised
 from ..messages import Message, Setting
 from .typed import TypedRows
@@ -17,7 +17,7 @@ _MOST_NAMED = 3
 _NUMBER_WITH_ZEROS = re.compile(r"(-?\d+)(?:[.,]00?|\.0+|(\.\d*[1-9])0+)", re.ASCII)
 
 
-def key_reader() -> Callable[[Any], Coded]:
+def key_reader() -> Callable[[Any], Categorical]:
     """Reads columns of keys, and remembers their spellings, since block after block brings the same ones."""
 
     @functools.lru_cache(MOST_REMEMBERED, typed=True)
@@ -47,7 +47,9 @@ def key_columns(rows: TypedRows) -> tuple[Any, ...]:
 
 def fold_keys(rows: TypedRows) -> None:
     if parts := key_columns(rows):
-        rows.arguments["group"] = tuple(part.renamed(folded) if isinstance(part, Coded) else part for part in parts)
+        rows.arguments["group"] = tuple(
+            part.renamed(folded) if isinstance(part, Categorical) else part for part in parts
+        )
 
 
 def describe_lookalikes(columns: Iterable[Iterable[Any]]) -> Message | None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..batch import Label
-from ..batch.columns import Coded, Column, column, to_host
+from ..batch.columns import Categorical, Column, column, to_host
 from ..batch.keys import factorised
 from ..messages import Message, Setting
 from .typed import holding
@@ -77,7 +77,7 @@ def numeric_labels(values: Any) -> TypedColumn:
     return TypedColumn(cells, cells.map(lambda name: isinstance(name, str), bool), _TEXT_AMONG_NUMBERS)
 
 
-def text_labels(values: Any, known: Iterable[Label]) -> Coded:
+def text_labels(values: Any, known: Iterable[Label]) -> Categorical:
     """Labels as text, matched to the `known` ones whatever their case and the spaces around them."""
     exact = {trimmed(str(name)): str(name) for name in known}
     loose = {spelling.casefold(): name for spelling, name in exact.items()}
@@ -115,7 +115,7 @@ def labels_without(values: Column, markers: Collection[str]) -> Column:
             with contextlib.suppress(ValueError):
                 marks.add(float(marker))
     values = to_host(values)
-    if not isinstance(values, Coded) and values.dtype.kind == "f":
+    if not isinstance(values, Categorical) and values.dtype.kind == "f":
         return np.where(holding(values, marks), np.nan, values)
     if not holding(values, marks).any():
         return values

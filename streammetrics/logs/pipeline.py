@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..batch.columns import Coded, plain
+from ..batch.columns import Categorical, plain
 from ..batch.keys import factorised
 from ..errors import DataError
 from ..messages import Message
@@ -109,7 +109,7 @@ class Pipeline:
         self.rows_read += len(rows.keep)
         self.skipped += outcome + Counter({counting.UNLABELLED: unlabelled})
         for place, column in enumerate(keys.key_columns(rows)):
-            if isinstance(column, Coded):
+            if isinstance(column, Categorical):
                 self.keys[place].update(itertools.islice(column.names, keys.MOST_REMEMBERED - len(self.keys[place])))
 
     def _filter(self, rows: TypedRows) -> int:

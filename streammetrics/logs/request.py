@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..batch.columns import Coded, column, to_host
+from ..batch.columns import Categorical, column, to_host
 from ..errors import DataError
 from ..messages import Message, Setting
 from ..metric import Metric
@@ -101,7 +101,7 @@ def joined(argument: str, parts: list[Any]) -> Any:
     if len(parts) == 1 or argument == "group":
         return parts[0] if len(parts) == 1 else tuple(parts)
     parts = [to_host(column(part, argument)) for part in parts]
-    return np.column_stack([p.map(lambda name: name, object) if isinstance(p, Coded) else p for p in parts])
+    return np.column_stack([p.map(lambda name: name, object) if isinstance(p, Categorical) else p for p in parts])
 
 
 def find(name: str, existing: Iterable[Any]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..batch import Label
-from ..batch.columns import Coded, Column, column, missing, plain, to_host
+from ..batch.columns import Categorical, Column, column, missing, plain, to_host
 from ..batch.rows import MISSING
 from ..errors import DataError
 from ..kernel import Array
@@ -52,7 +52,7 @@ class TypedRows:
     def labels(self) -> Column | None:
         """The truth, if it is plainly one value a row."""
         truth = self.arguments["y_true"]
-        return truth if type(truth) in (np.ndarray, Coded) and truth.ndim == 1 else None
+        return truth if type(truth) in (np.ndarray, Categorical) and truth.ndim == 1 else None
 
     def in_play(self, ignored: Label | None) -> Array:
         """The rows that the metric will look at: kept, sound so far, not `ignored`, and of some weight."""
@@ -84,7 +84,7 @@ class TypedRows:
         if fault.value is not None or fault.argument not in self.arguments:
             return fault.value
         values = to_host(self.arguments[fault.argument][row : row + 1])
-        return plain(values.names[values.codes.flat[0]] if isinstance(values, Coded) else values.flat[0])
+        return plain(values.names[values.codes.flat[0]] if isinstance(values, Categorical) else values.flat[0])
 
     def unlabelled(self) -> Array:
         """Which rows have no true value at all."""
@@ -98,7 +98,7 @@ class TypedRows:
 
 def holding(values: Column, wanted: Collection[Any]) -> Array:
     """Which entries are among the wanted values."""
-    if isinstance(values, Coded):
+    if isinstance(values, Categorical):
         return values.map(lambda name: name in wanted, bool)
     return np.isin(values, [value for value in wanted if not isinstance(value, str)])
 
@@ -106,7 +106,7 @@ def holding(values: Column, wanted: Collection[Any]) -> Array:
 def as_floats(values: Any, argument: str) -> Array:
     """A column of numbers, with NaN for each entry that is none."""
     values = to_host(column(values, argument))
-    if isinstance(values, Coded):
+    if isinstance(values, Categorical):
         return values.map(lambda name: name if isinstance(name, int | float) else None, np.float64)
     return values if values.dtype.kind == "f" else values.astype(np.float64)
 

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..batch.columns import Coded, column
+from ..batch.columns import Categorical, column
 from ..batch.keys import factorised
 from ..errors import DataError
 from ..kernel import Array
@@ -73,7 +73,7 @@ def distinct(values: Any) -> list[str]:
     return [name for chunk in values.chunks for name in chunk.dictionary.to_pylist()]
 
 
-def by_name(values: Any, read: Callable[[str], Any]) -> Coded:
+def by_name(values: Any, read: Callable[[str], Any]) -> Categorical:
     """`read` of each distinct cell, trimmed. Cells that it reads alike share a code."""
     return factorised(column(values, "the column")).renamed(functools.partial(read_trimmed, read))
 
@@ -202,7 +202,7 @@ def _lists(lists: Any, text: Any) -> TypedColumn:
     width = max(1, int(np.bincount(lengths[lengths > 0], minlength=1).argmax()))
     whole = lengths == width
     flat = numbers(pc.list_flatten(lists if whole.all() else lists.filter(pa.array(whole))), ".")
-    cells = flat.values.map(lambda name: name, float) if isinstance(flat.values, Coded) else flat.values
+    cells = flat.values.map(lambda name: name, float) if isinstance(flat.values, Categorical) else flat.values
     if whole.all() and flat.bad is None:
         return TypedColumn(cells.reshape(-1, width))
     matrix, bad = np.full((len(whole), width), np.nan), ~whole & (lengths > 0)

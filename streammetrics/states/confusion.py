@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..batch import Batch, Coded, Facts, Label
+from ..batch import Batch, Categorical, Facts, Label
 from ..batch.batch import labels_at, negative_fact
 from ..batch.scores import best_classes, logit
 from ..kernel import Array
@@ -50,7 +50,7 @@ class Confusion(State):
     def stage(self, batch: Batch) -> tuple[Any, ...]:
         true, pred, negative = self.pairs(batch)
         names: Any = None
-        if isinstance(true, Coded):
+        if isinstance(true, Categorical):
             names, true, pred = (true.names, pred.names), true.codes, pred.codes
         weights = batch.sample_weight
         return batch.size, weights is not None, negative, names, condensed(true, pred, weights), self.columns_of(batch)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from fuzzing import fuzzed
 
 from streammetrics import DataError
-from streammetrics.batch.columns import Coded
+from streammetrics.batch.columns import Categorical
 from streammetrics.logs.formats import Dialect
 from streammetrics.logs.times import times
 from streammetrics.logs.values import decimal_mark, numbers
@@ -31,7 +31,7 @@ TIME_FORMATS = [
 
 def read(typed):
     """Each cell's value, None if it is missing, or "bad"."""
-    values = typed.values.map(lambda name: name, float) if isinstance(typed.values, Coded) else typed.values
+    values = typed.values.map(lambda name: name, float) if isinstance(typed.values, Categorical) else typed.values
     values = values.astype("M8[us]") if values.dtype.kind == "M" else values
     bad = np.zeros(len(values), bool) if typed.bad is None else typed.bad
     return ["bad" if is_bad else None if v != v else v for v, is_bad in zip(values.tolist(), bad, strict=True)]
