@@ -8,7 +8,7 @@ import typer
 from streammetrics import __version__
 
 from ..compose.keyed import overall
-from ..logs.counting import check_skipped
+from ..logs.counting import check_inputs, check_skipped
 from ..logs.request import Options
 from ..logs.result import RunResult, merged
 from ..logs.run import Run
@@ -157,6 +157,7 @@ def _show(states: list[str], showing: Showing, save: str | None = None, allow_co
 
 
 def _check_skipped(result: RunResult) -> None:
+    check_inputs(result.cursors)
     check_skipped(sum(rows for _, rows in result.rows_by_input), result.skipped)
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from ..errors import DataError
 from ..messages import Message, Setting
-from .copies import Link, chains, copy_message, is_rewriting, partition_key
+from .copies import ALLOW_COPIES, Link, chains, copy_message, is_rewriting, partition_key
 from .cursor import Cursor
 from .fingerprint import HEAD_BYTES, Fingerprint
 from .layout import partition, shown, uncompressed
@@ -20,6 +20,7 @@ from .source import Entry
 
 K = TypeVar("K")
 _FIRST_LINES_BYTES = 1 << 20
+_CHANCE_BYTES = 16  # of rows: a few bare labels, with no score, time or id to tell them apart
 
 
 class Admission:
@@ -101,8 +102,11 @@ class Admission:
         def preference(cursor: Cursor) -> tuple[bool, ...]:
             return not self._is_new(cursor), cursor.path == log, cursor.path == uncompressed(cursor.path)
 
-        for chain in self._chains(sorted(cursors, key=preference)):
+        found = self._chains(sorted(cursors, key=preference))
+        for chain in [part for whole in found for part in self._parted(whole, log)]:
             links = [link for link in chain if not self._is_chance(link, chain, log)]
+            if not links:
+                continue
             longest = links[-1].cursor
             counted = [link for link in links if link.cursor.rows]
             original = counted[-1].cursor if counted else longest
@@ -113,6 +117,25 @@ class Admission:
                 del self.new[longest.path]
                 original.move_to(self.look.entries[longest.path])
                 original.origin = log if longest.path == log else original.origin
+
+    def _parted(self, chain: list[Link], log: str) -> list[list[Link]]:
+        """Part the small generations that the user says are no copies, and stop where that is as likely as not."""
+        if any(link.cursor.rows and link.cursor.path == log for link in chain):
+            return [chain]  # the live file was being read when the others were made from it
+        if self.ledger.options.allow_copies:
+            parts: defaultdict[str, list[Link]] = defaultdict(list)
+            for link in chain:
+                parts[uncompressed(link.cursor.path) if link.length <= HEAD_BYTES else ""].append(link)
+            return list(parts.values())
+        longest = chain[-1]
+        for link in chain:
+            names = {uncompressed(link.cursor.path), uncompressed(longest.cursor.path)}
+            are_archives = len(names) == 2 and log not in names and not link.contents.is_cut_short
+            is_brief = 0 < len(link.contents.head.partition(b"\n")[2]) <= _CHANCE_BYTES
+            if self._is_new(link.cursor) and are_archives and is_brief and link.length < longest.length:
+                doubt = f"{link.cursor.name} holds only the first rows of {longest.cursor.name}, which may be chance"
+                raise DataError(Message(f"{doubt}; if it is a copy, leave it out, and ", ALLOW_COPIES))
+        return [chain]
 
     def _is_chance(self, link: Link, chain: list[Link], log: str) -> bool:
         """Whether a log's live file merely starts as another generation does, as it may while either is small."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..errors import DataError
 from ..kernel import THREADS
+from ..messages import Message, Setting
 from .contents import Contents, last_bytes
 from .cursor import Cursor
 from .fingerprint import TAIL_BYTES
@@ -27,6 +28,13 @@ BLOCK_BYTES = 3 << 20, 9 << 20
 _SHORTEST_MAGIC = 4
 # No text starts so, in any encoding. A writer that does not append leaves a hole when its log is truncated.
 _HOLE = bytes(4)
+_LINE_ENDS = b"\r\n"
+_HALF_LINE = Message(
+    "may be the rest of one that rotation cut in two, since the file before it has no last line end; "
+    "leave it out with ",
+    Setting("skip_bad_rows", True),
+    ", or mend both files and start again",
+)
 Block = tuple[memoryview, Parse | None]
 
 
@@ -104,6 +112,7 @@ class BlockReader:
             cursor.size, cursor.modified = status.stamp
             cursor.drained, cursor.settled, self.progress = True, is_settled, status.size
             cursor.last_line = self.buffer.decode("latin-1") if self.buffer.strip(b"\0 \t\r\n") else ""
+            cursor.ends_mid_line |= bool(cursor.last_line)
 
     def _contents(self) -> Contents:
         assert self.source
@@ -198,8 +207,11 @@ class BlockReader:
         (data, parse), cursor = block, self.cursor
         if parse and parsed:
             sheet = parse() if self.text.must_parse_again(before) else parsed.result()
+            if cursor.dialect.follows_half_line and not cursor.offset and cursor.dialect.format == "csv":
+                sheet.break_first_line(_HALF_LINE)  # in CSV, unlike JSON, half a line can pass for a row
             self.pipeline.add_sheet(sheet, cursor)
             cursor.rows += sheet.rows + len(sheet.broken)
+            cursor.ends_mid_line = data[-1] not in _LINE_ENDS
         if parse or data[0]:  # a hole is none of the parser's
             self.text.counted()
         cursor.advance(data, self.text.newline, self.remember)

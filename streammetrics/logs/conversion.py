@@ -10,7 +10,7 @@ from ..errors import DataError
 from . import labels, values
 from .cursor import Cursor
 from .formats import Dialect
-from .keys import key_reader
+from .keys import KeyReader
 from .needs import Needs
 from .parsed import ParsedBlock, Role
 from .request import Columns, Options, find, joined
@@ -24,7 +24,7 @@ class Converter:
 
     def __init__(self, needs: Needs, columns: Columns, options: Options) -> None:
         self._needs, self._columns, self._options = needs, columns.arguments, options
-        self._keys = key_reader()
+        self._keys = {name: KeyReader(options.fold_keys) for name in self._columns.get("group", ())}
         self.roles: dict[str, Role] = {}
         for argument, names in self._columns.items():
             role = self._role(argument)
@@ -53,11 +53,17 @@ class Converter:
         dialect = cursor.dialect
         if dialect.decimal is None:
             dialect.decimal = values.decimal_mark(of_role("number"), block.semicolons)
+        elif dialect.format != "csv" and not self._options.decimal:
+            # Typed numbers show nothing of how text is written, so "1,234" beside them is refused unless text does.
+            values.decimal_mark(list(filter(values.is_text, of_role("number"))), semicolons=False)
         as_text = self._are_text(of_role("label"), had_text_labels)
         arguments, faults = {}, []
         for argument, names in self._columns.items():
             parts = []
             for name, part in zip(names, cells[argument], strict=True):
+                if argument == "group":
+                    parts.append(self._keys[name].read(part))
+                    continue
                 typed, fault = self._read(argument, part, dialect, as_text)
                 parts.append(typed)
                 if fault and len(fault.rows):
@@ -98,8 +104,6 @@ class Converter:
 
     def _read(self, argument: str, cells: Any, dialect: Dialect, as_text: bool) -> tuple[Any, Fault | None]:
         role = self._role(argument)
-        if role == "key":
-            return self._keys(cells), None
         if role == "time":
             typed = times(cells, self._needs.numeric_time, self._options.time_format, dialect)
         elif role == "number" or values.holds_lists(cells):

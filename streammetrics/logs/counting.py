@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from ..errors import DataError
 from ..kernel import Array
 from ..messages import Message, Setting, for_command_line
 from ..metric import Metric
+from .cursor import Cursor
 from .typed import Fault, TypedRows, located
 
 UNLABELLED = "no label"
+_FEWEST_JUDGED = 10  # in a smaller file among others, a few slips may well be most of the rows
 
 
 def count(metric: Metric, rows: TypedRows, skip_bad_rows: bool, tokens: bool) -> Counter[str] | Fault:
@@ -70,7 +72,14 @@ def refusal(rows: TypedRows, fault: Fault) -> DataError:
     return located(Message(f"{subject} holds {rows.value_of(fault)!r:.80}, which ", fault.reason))
 
 
-def check_skipped(rows_read: int, skipped: Mapping[str, int]) -> None:
+def check_inputs(cursors: Iterable[Cursor]) -> None:
+    """Judge each input by itself, since the sound ones may outweigh one that was misread."""
+    for cursor in cursors:
+        if cursor.skipped and cursor.rows - cursor.skipped.get(UNLABELLED, 0) >= _FEWEST_JUDGED:
+            check_skipped(cursor.rows, cursor.skipped, f"{cursor.name}: ")
+
+
+def check_skipped(rows_read: int, skipped: Mapping[str, int], where: str = "") -> None:
     """Refuse a result that lost most of its labelled rows for one reason: they are not slips, but a misreading."""
     bad = {reason: rows for reason, rows in skipped.items() if reason != UNLABELLED}
     if not bad:
@@ -80,8 +89,8 @@ def check_skipped(rows_read: int, skipped: Mapping[str, int]) -> None:
     if 2 * rows > total:
         raise DataError(
             Message(
-                f"{rows:,} of {total:,} rows were skipped for one reason ({reason}), so the rest would mislead; "
-                "without ",
+                f"{where}{rows:,} of {total:,} rows were skipped for one reason ({reason}), so the rest would "
+                "mislead; without ",
                 Setting("skip_bad_rows", True),
                 ", the run names the first bad row and its mend",
             )

@@ -38,6 +38,10 @@ class Cursor:
     """Whether it had by then been left alone for some seconds. If not, it may change and keep its size and time."""
     last_line: str = ""
     """What was held back for want of a line end, with a character for each byte."""
+    ends_mid_line: bool = False
+    """Whether the text had no last line end, be that line counted or held back."""
+    skipped: dict[str, int] = field(default_factory=dict)
+    """How many of its `rows` were left out, by reason."""
 
     def __post_init__(self) -> None:
         if not self.path or b"\0" in os.fsencode(self.path + self.origin):
@@ -55,6 +59,11 @@ class Cursor:
     @property
     def rotated(self) -> bool:
         return self.path != self.origin
+
+    @property
+    def has_own_dialect(self) -> bool:
+        """Whether its rows or its header have been read. Until then it has only what the file before it showed."""
+        return bool(self.rows or (self.dialect.header and self.offset))
 
     def has_read(self, entry: Entry) -> bool:
         """Whether the file has the size and time that it had when it was last read to its end."""

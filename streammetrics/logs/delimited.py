@@ -137,7 +137,7 @@ class _Layout:
         separator = self.header.separator
 
         def read(numbers: Any, block_size: int) -> ParsedBlock:
-            kinds = {"number": numbers, "time": pa.string()}
+            kinds = {"number": numbers, "time": pa.string(), "key": pa.string()}
             types: dict[str, Any] = {}
             for name, place in places.items():  # text serves a column that has two roles
                 kind = kinds.get(self.roles[name], _TEXT)

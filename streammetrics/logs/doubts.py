@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from ..messages import Message, Setting
 from .header import Header, split
 from .parsed import BrokenLine, ParsedBlock
-from .values import NULLS, distinct, numbers
+from .values import NULLS, is_text, numbers
 
 _SAMPLE_BYTES = 1 << 14
 _WHOLE = re.compile(r"[+-]?\d+")
@@ -50,9 +50,11 @@ class Doubts:
         """A line that is broken, or has a garbled label or key, unless backslashes escape quotes."""
         if b"\\" not in data:
             return None
-        for values in block.columns.values():
-            if pa.types.is_dictionary(values.type) and any('\\"' in name for name in distinct(values)):
-                return _first_row(block, pc.match_substring(values.cast(pa.string()), '\\"'), _BACKSLASHES)
+        for name, values in block.columns.items():
+            if name not in self.numbers and is_text(values):
+                garbled = pc.match_substring(values.cast(pa.string()), '\\"')
+                if pc.any(garbled).as_py():
+                    return _first_row(block, garbled, _BACKSLASHES)
         lines = data.split(self.header.newline) if block.broken else []
         for number, _ in block.broken:
             line = lines[number].decode(errors="replace")

@@ -46,7 +46,7 @@ def evaluate(
     >>> evaluate(ROCAUC(), {"label": [0, 1], "p": [0.3, 0.6]}, y_true="label", y_score="p").compute()
     1.0
     """
-    from .counting import check_skipped, describe_skipped  # these import PyArrow
+    from .counting import check_inputs, check_skipped, describe_skipped  # these import PyArrow
     from .keys import describe_lookalikes
     from .pipeline import Pipeline
     from .run import Run
@@ -74,13 +74,14 @@ def evaluate(
         for _ in run.steps():
             pass
         pipeline = run.pipeline
+        check_inputs(run.cursors)
     else:
         pipeline = Pipeline(metric.copy(), columns, options)
         pipeline.add_tables(() if first is None else itertools.chain([first], parts))
     check_skipped(pipeline.rows_read, pipeline.skipped)
     if pipeline.skipped:
         warnings.warn(describe_skipped(pipeline.skipped), stacklevel=2)
-    if lookalikes := describe_lookalikes(pipeline.keys.values()):
+    if lookalikes := describe_lookalikes(pipeline.keys.columns.values()):
         warnings.warn(str(lookalikes), stacklevel=2)
     return cast(M, pipeline.metric)
 

@@ -40,6 +40,8 @@ class Dialect:
     """Whether each row of a CSV file begins with a field that the header leaves out."""
     day_first: bool | None = None
     """Whether 01/02/2026 is in February, once some date has shown it."""
+    follows_half_line: bool = False
+    """Whether the generation of the log before this one had no last line end."""
 
     def __post_init__(self) -> None:
         if self.format not in (None, *_TEXT_FORMATS, *_TABLE_FORMATS) or self.decimal not in (None, ".", ","):
@@ -57,9 +59,9 @@ class Dialect:
         """Whether the file is read by rows, through `table_blocks`, and is never appended to."""
         return self.format in _TABLE_FORMATS
 
-    def handed_on(self) -> "Dialect":
+    def handed_on(self, ends_mid_line: bool) -> "Dialect":
         """What holds for the next file of a rotated log, which may not repeat the header."""
-        return replace(self, format=None)
+        return replace(self, format=None, follows_half_line=ends_mid_line)
 
 
 def choose_format(dialect: Dialect, options: Options, name: str = "", magic: bytes = b"") -> None:

@@ -1,6 +1,7 @@
 """Finding the header of a CSV file, and the separator with it."""
 
 import codecs
+import contextlib
 import csv
 import io
 import itertools
@@ -71,10 +72,20 @@ def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 def find_header(data: bytes, required: Sequence[str], final: bool, inherited: Header | None) -> Search:
     """The first line that splits into the required columns. A rotated log may go on under the `inherited` one."""
-    ends = _line_ends(data, final)
+    with contextlib.suppress(DataError):  # it is nearly always the first line, and a log may be many small files
+        found = _search(data, required, final, None, _LINES_IN_A_RECORD + 1, candidates=1)
+        if found.header:
+            return found
+    return _search(data, required, final, inherited, HEADER_LINES, HEADER_LINES)
+
+
+def _search(
+    data: bytes, required: Sequence[str], final: bool, inherited: Header | None, most_lines: int, candidates: int
+) -> Search:
+    ends = _line_ends(data, final, most_lines)
     lines = [data[a:b].decode(errors="replace").lstrip("\ufeff") for a, b in itertools.pairwise([0, *ends])]
     most_present, closest = 0, list[str]()
-    for first in range(len(lines)):
+    for first in range(min(candidates, len(lines))):
         for separator in _separators(lines[first]):
             record = iter(lines[first : first + _LINES_IN_A_RECORD])
             fields = next(split(record, separator), [])
@@ -100,9 +111,9 @@ def find_header(data: bytes, required: Sequence[str], final: bool, inherited: He
     raise no_such_column(next((name for name in required if find(name, set(closest)) is None), ""), closest)
 
 
-def _line_ends(data: bytes, final: bool) -> list[int]:
+def _line_ends(data: bytes, final: bool, most: int) -> list[int]:
     """Where the first lines end. A CR at the very end may yet be followed by its LF."""
-    lines = itertools.islice(_LINE.finditer(data), HEADER_LINES)
+    lines = itertools.islice(_LINE.finditer(data), most)
     return [line.end() for line in lines if line[0] and (final or line.end() < len(data) or b"\n" in line[1])]
 
 

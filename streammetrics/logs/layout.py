@@ -1,5 +1,6 @@
 """What the names of files and folders say: markers, partitions, managed tables and rotations."""
 
+import functools
 import glob
 import os
 import re
@@ -15,8 +16,10 @@ _TABLE_LOGS = {
     ".hoodie": "a Hudi table",
     "_spark_metadata": "the output of a Spark stream",
 }
+_MOST_NAMES = 1 << 14
 _ADDED = r"[-._]\d[-\d._T]*"
 _AFTER_EXTENSION = re.compile(rf"(.+\.[A-Za-z][A-Za-z\d]*|[^.\d]+(?=\.\d+$)){_ADDED}")
+_NUMBER_AFTER_MARK = re.compile(r"[-._]\d")
 _DATE = re.compile(r"\d{4}[-._]?\d\d[-._]?\d\d")
 
 
@@ -61,6 +64,7 @@ def uncompressed(path: str) -> str:
     return path.rpartition(".")[0] if path.lower().endswith(COMPRESSION_SUFFIXES) else path
 
 
+@functools.lru_cache(_MOST_NAMES)
 def unnumbered(path: str) -> str:
     """A path less what can only be a rotation's: `log.csv.2.gz` and `log.csv-20260105` give `log.csv`."""
     path = uncompressed(path)
@@ -76,8 +80,7 @@ def log_name(path: str, known: Container[str]) -> str:
     """
     path = unnumbered(path)
     stem, extension = os.path.splitext(path)
-    starts = range(len(stem) - 1, len(os.path.dirname(path)), -1)
-    for start in (start for start in starts if stem[start] in "-._"):
+    for start in reversed([mark.start() for mark in _NUMBER_AFTER_MARK.finditer(stem, stem.rfind(os.sep) + 2)]):
         if stem[:start] + extension in known and re.fullmatch(_ADDED, stem[start:]):
             path = stem[:start] + extension
     return path

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from .contents import Contents
 from .cursor import Cursor
-from .formats import Dialect
 from .layout import log_name, unnumbered
 from .request import Options
 from .source import Entry, Listing, Source
@@ -34,7 +33,7 @@ class Ledger:
         self.gone: list[Cursor] = []
         self.copies: dict[str, Copy] = {}
         self._names: set[str] = set()
-        self._dialects: dict[str, Dialect] = {}
+        self._last_read: dict[str, Cursor] = {}
 
     def restore(self, cursors: list[Cursor], gone: list[Cursor]) -> None:
         self.cursors, self.gone = cursors, gone
@@ -54,12 +53,12 @@ class Ledger:
 
     def keep_dialect(self, cursor: Cursor) -> None:
         """For the next generation of its log, which may not repeat the header."""
-        if cursor.dialect.header or cursor.rows:
-            self._dialects[self.log_of(cursor)] = cursor.dialect
+        if cursor.has_own_dialect:
+            self._last_read[self.log_of(cursor)] = cursor
 
     def hand_on_dialect(self, cursor: Cursor) -> None:
-        if not cursor.rows and not cursor.dialect.header and (before := self._dialects.get(self.log_of(cursor))):
-            cursor.dialect = before.handed_on()
+        if not cursor.has_own_dialect and (before := self._last_read.get(self.log_of(cursor))):
+            cursor.dialect = before.dialect.handed_on(before.ends_mid_line)
 
     def retire(self, cursors: list[Cursor]) -> None:
         away = set(map(id, cursors))

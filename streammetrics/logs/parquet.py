@@ -10,6 +10,7 @@ from .parsed import BLOCK_VALUES, Path
 # INT96 times overflow as nanoseconds after the year 2262.
 _READING = {"pre_buffer": False, "buffer_size": 1 << 20, "coerce_int96_timestamp_unit": "us"}
 _NO_DICTIONARY = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}  # Arrow cannot read these as dictionaries
+_SMALL_DICTIONARY = 1 << 16  # in bytes; Arrow hashes a dictionary anew for each batch
 
 
 class ParquetReader:
@@ -47,4 +48,9 @@ class ParquetReader:
     def _suits_dictionary(self, name: str) -> bool:
         leaves = [i for i, leaf in enumerate(self._leaves) if leaf.path == name and leaf.physical_type == "BYTE_ARRAY"]
         chunks = [group.column(i) for group in self._groups for i in leaves]
-        return bool(chunks) and all(_NO_DICTIONARY.isdisjoint(chunk.encodings) for chunk in chunks)
+        return bool(chunks) and all(map(_has_few_values, chunks))
+
+
+def _has_few_values(chunk: Any) -> bool:
+    dictionary_bytes = chunk.data_page_offset - (chunk.dictionary_page_offset or chunk.data_page_offset)
+    return _NO_DICTIONARY.isdisjoint(chunk.encodings) and dictionary_bytes < _SMALL_DICTIONARY

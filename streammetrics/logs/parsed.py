@@ -38,5 +38,12 @@ class ParsedBlock:
     ambiguous: BrokenLine | None = None
     """A line that puts the reading of other lines in doubt, so that skipping it would mend nothing."""
 
+    def break_first_line(self, reason: str) -> None:
+        """If the first line was read as a row, take it for none."""
+        if self.rows and self.lines and (lines := self.lines())[0] == 0:
+            self.rows, self.lines = self.rows - 1, lambda: lines[1:]
+            self.columns = {name: values[1:] for name, values in self.columns.items()}
+            self.broken.insert(0, BrokenLine(0, reason))
+
 
 Parse = Callable[[], ParsedBlock]

@@ -1,12 +1,11 @@
 """The stages between a parsed block, or a table in memory, and a metric: type, filter, check, count."""
 
 import functools
-import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..batch.columns import Categorical, plain
+from ..batch.columns import plain
 from ..batch.keys import factorised
 from ..errors import DataError
 from ..messages import Message
@@ -41,8 +40,7 @@ class Pipeline:
         self.seen: set[str] = set()
         """The named columns that some block has had; `existing` lists all that any has had."""
         self.existing: dict[str, None] = {}
-        self.keys: defaultdict[int, set[Any]] = defaultdict(set)
-        """The text keys met in each column of `group`."""
+        self.keys = keys.SeenKeys()
         self._start(metric)
         self.roles = self._converter.roles
 
@@ -71,6 +69,7 @@ class Pipeline:
         """Count a block of a file."""
         if refused := block.ambiguous or (None if self.options.skip_bad_rows else next(iter(block.broken), None)):
             raise located(Message(f"{cursor.name}:{cursor.lines + refused.line + 1}: the line ", refused.reason))
+        before = dict(self.skipped)
         if block.rows:
             self._converter.add_partition(block, cursor)
             self.seen.update(block.columns)
@@ -79,11 +78,19 @@ class Pipeline:
             self._add(lambda: self._converter.typed(block, cursor, has_text_labels(self.metric)))
         self.rows_read += len(block.broken)
         self.skipped.update(f"the line {counting.cause(reason)}" for _, reason in block.broken)
+        if dict(self.skipped) != before:
+            cursor.skipped = dict(Counter(cursor.skipped) + (self.skipped - Counter(before)))
 
     def add_tables(self, tables: Iterable[Any]) -> None:
         """Count DataFrames, Arrow batches or dicts."""
         for table in tables:
-            self._add(functools.partial(typed_table, table, self.columns, self.rows_read))
+            self._add(functools.partial(self._typed_table, table))
+
+    def _typed_table(self, table: Any) -> TypedRows:
+        rows = typed_table(table, self.columns, self.rows_read)
+        if self.options.fold_keys:
+            keys.fold_keys(rows)
+        return rows
 
     def check_columns(self) -> None:
         """Refuse a name that no row so far has had, where there is no header to check it against."""
@@ -108,17 +115,13 @@ class Pipeline:
             raise counting.refusal(rows, outcome)
         self.rows_read += len(rows.keep)
         self.skipped += outcome + Counter({counting.UNLABELLED: unlabelled})
-        for place, column in enumerate(keys.key_columns(rows)):
-            if isinstance(column, Categorical):
-                self.keys[place].update(itertools.islice(column.names, keys.MOST_REMEMBERED - len(self.keys[place])))
+        self.keys.add(rows)
 
     def _filter(self, rows: TypedRows) -> int:
         """Choose and rewrite rows as the options ask; joins belong here too. Returns how many had no label."""
         if markers := self.options.na_values:
             for argument in rows.arguments.keys() & self._needs.truth_like:
                 rows.arguments[argument] = labels_without(rows.arguments[argument], markers)
-        if self.options.fold_keys:
-            keys.fold_keys(rows)
         if not self.options.skip_unlabelled:
             return 0
         rows.keep &= ~(unlabelled := rows.unlabelled())

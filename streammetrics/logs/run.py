@@ -104,6 +104,11 @@ class Run:
             raise DataError(Message(differs, advice)) from None
         self.pipeline.skipped.update(saved.skipped)
         self.ledger.restore(saved.cursors, saved.gone)
+        if saved.arguments == self.arguments:
+            self._saved = self._places()
+
+    def _places(self) -> object:
+        return [(c.path, c.inode, c.offset, c.size, c.modified, c.settled) for c in self.ledger.cursors]
 
     @property
     def cursors(self) -> list[Cursor]:
@@ -255,8 +260,7 @@ class Run:
         if not (self.checkpoint and self.cursors):
             return
         start = time.monotonic()
-        places = [(c.path, c.inode, c.offset, c.size, c.modified, c.settled) for c in self.ledger.cursors]
-        if places != self._saved:
+        if (places := self._places()) != self._saved:
             replace(self.result(), arguments=self.arguments).save(self.checkpoint)
             self._saved = places
             self._save_due = start + max(_CHECKPOINT_EVERY, 10 * (time.monotonic() - start))

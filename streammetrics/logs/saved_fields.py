@@ -2,18 +2,22 @@
 
 import dataclasses
 import functools
+import itertools
 import types
 import typing
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 _LARGEST = 1 << 200  # above any position, time or inode
+_PAIR = tuple[int, int]
 _hints = functools.cache(typing.get_type_hints)
+_is_record: Callable[[Any], bool] = functools.cache(dataclasses.is_dataclass)
 
 
 def plain(record: Any) -> dict[str, Any]:
     """A record's fields. Its lists and dicts are shared, not copied."""
-    return {name: plain(value) if dataclasses.is_dataclass(value) else value for name, value in vars(record).items()}
+    return {name: plain(value) if _is_record(type(value)) else value for name, value in vars(record).items()}
 
 
 def rebuilt(kind: type[T], value: Any) -> T:
@@ -38,13 +42,27 @@ def _checked(kind: Any, value: Any) -> Any:
         [kind] = [option for option in inner if option is not types.NoneType]
         return _checked(kind, value)
     if origin is list and type(value) is list:
-        return [_checked(inner[0], item) for item in value]
+        return _checked_list(inner[0], value)
     if origin is tuple and type(value) is list and len(value) == len(inner):
         return tuple(map(_checked, inner, value))
     if origin is dict and type(value) is dict:
         return {key: _checked(inner[1], item) for key, item in value.items()}
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and type(value) is dict:
+    if _is_record(kind) and type(value) is dict:
         hints = _hints(kind)
         if value.keys() <= hints.keys():
             return kind(**{name: _checked(hints[name], item) for name, item in value.items()})
     raise ValueError(f"{value!r:.80} is not a {getattr(kind, '__name__', kind)}")
+
+
+def _checked_list(kind: Any, items: list[Any]) -> list[Any]:
+    """Checksums, alone or in pairs, are most of a checkpoint of many files, so they are checked a list at a time."""
+    if kind is int and _are_integers(items):
+        return items
+    are_pairs = kind == _PAIR and set(map(type, items)) == {list} and set(map(len, items)) == {2}
+    if are_pairs and _are_integers([*itertools.chain.from_iterable(items)]):
+        return [*map(tuple, items)]
+    return [_checked(kind, item) for item in items]
+
+
+def _are_integers(items: list[Any]) -> bool:
+    return set(map(type, items)) == {int} and max(map(abs, items)) < _LARGEST

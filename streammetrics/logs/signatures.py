@@ -1,5 +1,6 @@
 """Telling binary formats by their first bytes."""
 
+import functools
 import re
 
 from ..errors import DataError
@@ -38,7 +39,14 @@ _UNREADABLE = {
 
 
 def _match(signatures: dict[bytes, str], start: bytes) -> str | None:
-    return next((name for pattern, name in signatures.items() if re.match(pattern, start, re.DOTALL)), None)
+    match = _any_of(*signatures).match(start)
+    return list(signatures.values())[int(str(match.lastgroup)[1:])] if match else None
+
+
+@functools.cache
+def _any_of(*patterns: bytes) -> re.Pattern[bytes]:
+    """One pattern, in which the group `_k` matches the k-th of these."""
+    return re.compile(b"|".join(b"(?P<_%d>%s)" % numbered for numbered in enumerate(patterns)), re.DOTALL)
 
 
 def table_format(start: bytes) -> str | None:

@@ -83,6 +83,7 @@ class Tracker:
         added = Admission(ledger, look, self.accept_gap, self.has_rows).admit(files)
         if not self.accept_gap:
             self._refuse_rewritten_folders(added)
+            self._refuse_superseded_parts(lost)
 
     def _missed(self, cursors: list[Cursor], moved: list[Cursor], renamed: list[Found], look: Look) -> Iterator[Found]:
         """A small file is suspect even if it seems not to have moved, since its successor may start as it did."""
@@ -121,8 +122,7 @@ class Tracker:
         """Refuse a new part in place of counted ones, unless those were merely the oldest of their folder."""
         if not (parts := [cursor for cursor in added if is_table_part(cursor.path)]):
             return
-        gone = [cursor for cursor in self.ledger.gone if is_table_part(cursor.path) and not cursor.rotated]
-        removed = {os.path.dirname(old.path): old for old in sorted(gone, key=lambda old: old.modified)}
+        removed = _newest_by_folder(self.ledger.gone)
         new = set(map(id, added))
         for cursor in self.ledger.cursors:
             old = removed.get(folder := os.path.dirname(cursor.path))
@@ -130,10 +130,23 @@ class Tracker:
                 del removed[folder]
         for cursor in parts:
             if (old := removed.get(folder := os.path.dirname(cursor.path))) and old.path != cursor.path:
-                rewritten = f"{shown(folder)} was rewritten: {old.name} was counted and is gone, and {cursor.name}"
-                raise DataError(
-                    Message(f"{rewritten} may hold its rows again; start again, or if they are new pass ", _ACCEPT_GAP)
-                )
+                raise _rewritten(old, cursor)
+
+    def _refuse_superseded_parts(self, lost: list[Cursor]) -> None:
+        """Refuse the loss of counted parts whose replacements were written first.
+
+        Those come in one burst, well after the old parts. What expiry leaves is spread over time, as it arrived.
+        """
+        removed = _newest_by_folder(cursor for cursor in lost if cursor.rows)
+        left: defaultdict[str, list[Cursor]] = defaultdict(list)
+        for cursor in self.ledger.cursors if removed else ():
+            if (folder := os.path.dirname(cursor.path)) in removed and is_table_part(cursor.path):
+                left[folder].append(cursor)
+        for folder, parts in left.items():
+            old, times = removed[folder], [cursor.modified for cursor in parts]
+            is_burst = 2 * (max(times) - min(times)) < min(times) - old.modified
+            if is_burst and all(cursor.path != old.path for cursor in parts):
+                raise _rewritten(old, parts[0])
 
     def _is_unmoved(self, look: Look) -> bool:
         """Whether the files that a look relied on have at most grown since it began."""
@@ -143,3 +156,14 @@ class Tracker:
             if now is None or now.inode != before.inode or now.size < before.size:
                 return False
         return all(self.ledger.contents(cursor.path).holds(cursor, by_ends=True) for cursor in look.compared)
+
+
+def _newest_by_folder(cursors: Iterable[Cursor]) -> dict[str, Cursor]:
+    """The newest part of a table in each folder."""
+    parts = [cursor for cursor in cursors if is_table_part(cursor.path) and not cursor.rotated]
+    return {os.path.dirname(part.path): part for part in sorted(parts, key=lambda part: part.modified)}
+
+
+def _rewritten(old: Cursor, new: Cursor) -> DataError:
+    found = f"{shown(os.path.dirname(old.path))} was rewritten: {old.name} was counted and is gone, and {new.name}"
+    return DataError(Message(f"{found} may hold its rows again; start again, or if they are new pass ", _ACCEPT_GAP))

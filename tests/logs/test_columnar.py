@@ -323,3 +323,17 @@ def test_two_columns_of_one_name_are_refused_only_if_it_is_read(path):
     assert errors(path) == ERRORS
     with pytest.raises(sm.DataError, match="more than one column"):
         errors(path, sample_weight="w")
+
+
+@pytest.mark.parametrize("name", ["log.jsonl", "log.parquet"])
+def test_text_that_may_be_a_fraction_or_a_thousand_needs_its_decimal_mark(tmp_path, name):
+    def error(cells, **settings):
+        frame, path = pl.DataFrame({"y": 0.5, "p": cells}), tmp_path / name
+        (frame.write_parquet if name == "log.parquet" else frame.write_ndjson)(path)
+        return sm.evaluate(sm.MaxError(), path, y_true="y", y_pred="p", **settings).compute()
+
+    with pytest.raises(sm.DataError, match="fraction or a thousand"):
+        error(["7", "1,234"])
+    assert error(["1,234"], decimal=",") == pytest.approx(0.734)
+    assert error(["1,234"], decimal=".") == error(["1,234", "2.5"]) == 1233.5
+    assert error(["1.234"]) == pytest.approx(0.734)

@@ -218,6 +218,84 @@ def test_a_rewritten_partition_is_refused(run, folder, looks_between):
     assert run(f"{command} --accept-gap").count == run(command).count == 6
 
 
+@pytest.mark.parametrize("parts", [1, 3])
+def test_a_partition_whose_new_files_come_before_the_old_ones_go_is_refused(run, parts):
+    command = f"{FOLDER} --checkpoint state"
+    old = [write(f"d/dt=1/old-{i}.csv", rows(2 * i, 2 * i + 2), age=600) for i in range(parts)]
+    run(command)
+    for i in range(parts):
+        write(f"d/dt=1/new-{i}.csv", rows(2 * i, 2 * i + 2))
+        run(command)
+    for path in old:
+        path.unlink()
+    for _ in range(2):
+        assert "was rewritten" in refusal(run(command))
+    assert run(f"{command} --accept-gap").count == run(command).count == 4 * parts
+
+
+def test_a_partition_may_keep_only_its_newest_files(run):
+    command, parts = f"{FOLDER} --checkpoint state", []
+    for hour in range(4):
+        parts.append(write(f"d/k=a/part-{hour}.csv", rows(hour, hour + 1), age=3600 * (4 - hour)))
+        run(command)
+        if len(parts) > 2:
+            parts.pop(0).unlink()
+        assert run(command).count == hour + 1
+
+
+@both_runs
+def test_an_archive_that_may_begin_another_by_chance_needs_allowing(run, command):
+    write("d/log.csv.2", "y,p\n1,1\n")
+    write("d/log.csv.1", "y,p\n1,1\n0,1\n")
+    write("d/log.csv.1.gz", "y,p\n1,1\n0,1\n")
+    write("d/log.csv", "y,p\n0,0\n")
+    assert "--allow-copies" in refusal(run(command))
+    for _ in range(2):
+        assert run(f"{command} --allow-copies").count == 4
+
+
+def test_an_archive_whose_rows_are_beyond_chance_is_a_copy(run):
+    write("d/log.csv.2", rows(0, SMALL))
+    write("d/log.csv.1", rows(0, SMALL + 1))
+    assert run(FOLDER).count == SMALL + 1
+    assert run(f"{FOLDER} --allow-copies").count == 2 * SMALL + 1
+
+
+@both_runs
+@pytest.mark.parametrize(("end", "start"), [("1", "0,5\n"), ("10,5", "5\n")])
+def test_a_line_that_rotation_cut_in_two_is_refused(run, command, end, start):
+    write("d/log.csv.1", rows(0, 3) + end, age=60)
+    write("d/log.csv", start + rows(3, 5, header=""))
+    assert "log.csv" in refusal(run(command))
+
+
+@both_runs
+def test_half_a_line_that_passes_for_a_row_can_be_skipped(run, command):
+    write("d/log.csv.1", rows(0, 3) + "1", age=60)
+    write("d/log.csv", "0,5\n" + rows(3, 5, header=""))
+    assert run(f"{command} --skip-bad-rows").count == 5
+
+
+@both_runs
+@pytest.mark.parametrize("start", ["\n", "y,p\n"])
+def test_a_generation_may_lack_its_last_line_end(run, command, start):
+    write("d/log.csv.1", rows(0, 3).rstrip(), age=60)
+    write("d/log.csv", rows(3, 5, header=start))
+    assert run(command).count == 5
+
+
+@both_runs
+def test_one_misread_input_is_not_hidden_by_the_others(run, command):
+    write("d/a.csv", rows(0, 100))
+    write("d/small.csv", "y,p\n0,x\n")
+    assert run(f"{command} --skip-bad-rows").count == 100
+    write("d/b.csv", rows(0, 3) + "0,x\n" * 9)
+    for _ in range(2):
+        assert "b.csv: 9 of 12 rows" in refusal(run(f"{command} --skip-bad-rows"))
+    with pytest.raises(sm.DataError, match="9 of 12 rows"):
+        sm.evaluate(sm.MeanAbsoluteError(), "d", y_true="y", y_pred="p", skip_bad_rows=True)
+
+
 def test_partitions_may_gain_files_and_lose_their_oldest(run):
     command = f"{FOLDER} --checkpoint state"
     old = [write("d/dt=1/part-a.csv", rows(0, 2), age=30), write("d/dt=2/part-a.csv", rows(2, 4), age=20)]
