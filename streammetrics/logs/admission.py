@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
@@ -131,7 +132,7 @@ class Admission:
         for link in chain:
             names = {uncompressed(link.cursor.path), uncompressed(longest.cursor.path)}
             are_archives = len(names) == 2 and log not in names and not link.contents.is_cut_short
-            is_brief = 0 < len(link.contents.head.partition(b"\n")[2]) <= _CHANCE_BYTES
+            is_brief = 0 < _bytes_of_rows(link.contents.head) <= _CHANCE_BYTES
             if self._is_new(link.cursor) and are_archives and is_brief and link.length < longest.length:
                 doubt = f"{link.cursor.name} holds only the first rows of {longest.cursor.name}, which may be chance"
                 raise DataError(Message(f"{doubt}; if it is a copy, leave it out, and ", ALLOW_COPIES))
@@ -214,6 +215,11 @@ class Admission:
                     is_damaged = short.contents.is_cut_short
                     if is_news and short.length > HEAD_BYTES and not is_damaged and self.has_rows(short.cursor):
                         raise DataError(copy_message(long.cursor.name, short.cursor.name))
+
+
+def _bytes_of_rows(text: bytes) -> int:
+    """About how much of some text is cells, leaving aside a header, or the names and braces of JSON."""
+    return len(re.sub(rb'"[^"]*":|[{} ]', b"", text) if text.startswith(b"{") else text.partition(b"\n")[2])
 
 
 def _grouped(cursors: Iterable[Cursor], key: Callable[[Cursor], K]) -> dict[K, list[Cursor]]:

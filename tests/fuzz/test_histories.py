@@ -22,6 +22,15 @@ class History(Log):
         self.sizes = rng.choice([(0, 1, 2, 5), (1, 20, 900), (0, 3, 900)])
         self.held = {self.path: range(0)}
 
+    def start(self):
+        super().start("y,p,id\n")
+
+    def add(self, count):
+        """With an id in each row, so that no copy can be mistaken for chance."""
+        with open(self.path, "a", newline="") as file:
+            file.writelines(f"0,{i},request-{i:08}\n" for i in range(self.rows, self.rows + count))
+        self.rows += count
+
     def archive_name(self):
         if self.dated:
             self.day += 1

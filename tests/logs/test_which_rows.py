@@ -254,6 +254,13 @@ def test_an_archive_that_may_begin_another_by_chance_needs_allowing(run, command
         assert run(f"{command} --allow-copies").count == 4
 
 
+def test_an_archive_of_json_may_begin_another_by_chance(run):
+    write("d/log.jsonl.2", '{"y": 1, "p": 1}\n')
+    write("d/log.jsonl.1", '{"y": 1, "p": 1}\n' * 2)
+    assert "--allow-copies" in refusal(run(FOLDER))
+    assert run(f"{FOLDER} --allow-copies").count == 3
+
+
 def test_an_archive_whose_rows_are_beyond_chance_is_a_copy(run):
     write("d/log.csv.2", rows(0, SMALL))
     write("d/log.csv.1", rows(0, SMALL + 1))
