@@ -25,6 +25,7 @@ from .typed import located
 
 # A block costs a little for each group in it, so grouped runs take the larger size.
 BLOCK_BYTES = 3 << 20, 9 << 20
+_WORTH_A_THREAD = 1 << 15  # a smaller block is parsed in less time than it takes to hand it over
 _SHORTEST_MAGIC = 4
 # No text starts so, in any encoding. A writer that does not append leaves a hole when its log is truncated.
 _HOLE = bytes(4)
@@ -186,7 +187,9 @@ class BlockReader:
         try:
             for block in blocks:
                 if block:
-                    waiting.append((block, block[1] and self.pool.submit(block[1]), copy(self.cursor.dialect)))
+                    data, parse = block
+                    ahead = self.pool.submit(parse) if parse and len(data) > _WORTH_A_THREAD else None
+                    waiting.append((block, ahead, copy(self.cursor.dialect)))
                 while len(waiting) > (min(THREADS, 4) if block else 0):
                     self._commit(*waiting.popleft())
                     yield False
@@ -205,8 +208,8 @@ class BlockReader:
 
     def _commit(self, block: Block, parsed: Future[ParsedBlock] | None, before: Dialect) -> None:
         (data, parse), cursor = block, self.cursor
-        if parse and parsed:
-            sheet = parse() if self.text.must_parse_again(before) else parsed.result()
+        if parse:
+            sheet = parse() if not parsed or self.text.must_parse_again(before) else parsed.result()
             if cursor.dialect.follows_half_line and not cursor.offset and cursor.dialect.format == "csv":
                 sheet.break_first_line(_HALF_LINE)  # in CSV, unlike JSON, half a line can pass for a row
             self.pipeline.add_sheet(sheet, cursor)

@@ -17,7 +17,7 @@ from .spellings import Spellings
 from .typed import TypedRows
 from .values import BOOLEANS, read_trimmed
 
-_MOST_CODED = 1 << 19  # a log that is followed may bring new keys for ever
+_MOST_CODED = 1 << 20  # above the usual limit on groups, but a log that is followed may bring new keys for ever
 _MOST_COMPARED = 1 << 18
 _MOST_NAMED = 3
 _NUMBER_WITH_ZEROS = re.compile(r"(-?\d+)(?:[.,]00?|\.0+|(\.\d*[1-9])0+)", re.ASCII)
