@@ -57,6 +57,11 @@ def _seconds(contender):
     return time.perf_counter() - start
 
 
+def best_seconds(*jobs, turns=3):
+    """The best time of each job, over rounds in which they take turns. The first also fills the kernel cache."""
+    return np.min([[_seconds(job) for job in jobs] for _ in range(turns)], axis=0).tolist()
+
+
 def _numbers(value):
     if isinstance(value, dict):
         value = list(value.values())
@@ -65,7 +70,7 @@ def _numbers(value):
     return np.asarray(value, float).ravel()
 
 
-def _duration(seconds):
+def duration(seconds):
     unit, scale = next(
         (u, s) for u, s in (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)) if seconds * s >= 1 or u == "ns"
     )
@@ -102,7 +107,7 @@ def run(race, budget=0.45):
     peer, *others = sorted(best, key=lambda name: (name in race.unranked, best[name]))
     rest = ", ".join(f"{name}{'*' * (name in race.unranked)} {best[name] / ours:.1f}x" for name in others)
     print(
-        f"| {race.work} | {_duration(ours)}/{race.per[1]} | {peer} {_duration(best[peer])} | "
+        f"| {race.work} | {duration(ours)}/{race.per[1]} | {peer} {duration(best[peer])} | "
         f"**{best[peer] / ours:.2f}x** | {peaks[OURS]:.0f} / {peaks[peer]:.0f} | {rest} |",
         flush=True,
     )
@@ -115,21 +120,25 @@ def header(title):
 
 _WRAPPER = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[2:], check=True, stdout=None if sys.argv[1] == "read" else subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
 """
 
 
 def in_process(command, parse):
-    """A contender that runs a command. A small parent starts it, so that its peak memory is its own."""
+    """A contender that runs a command, and may `parse` its lines.
+
+    A small parent starts it, so that its peak memory is its own."""
 
     def contender():
         done = subprocess.run(
-            [sys.executable, "-SE", "-c", _WRAPPER, *map(str, command)], capture_output=True, text=True
+            [sys.executable, "-SE", "-c", _WRAPPER, "read" if parse else "discard", *map(str, command)],
+            capture_output=True,
+            text=True,
         )
         if done.returncode:
             raise RuntimeError(done.stderr)
         *lines, peak = done.stdout.splitlines()
-        return Measured(parse(lines), float(peak))
+        return Measured(parse and parse(lines), float(peak))
 
     return contender

@@ -59,10 +59,10 @@ def write_logs(folder, rows):
     return paths
 
 
-def command(path, *options):
+def command(path, *options, metrics=METRICS, read=True):
     words = [sys.executable, "-m", "streammetrics", "evaluate", path, "--task", "binary", "--true", "label"]
-    words += ["--score", "p", "--json", *(f"--metric={name}" for name in METRICS), *options]
-    return in_process(words, lambda lines: [json.loads(line)["value"] for line in lines])
+    words += ["--score", "p", "--json", *(f"--metric={name}" for name in metrics), *options]
+    return in_process(words, (lambda lines: [json.loads(line)["value"] for line in lines]) if read else None)
 
 
 def race(work, path, *by):

@@ -1,10 +1,12 @@
 """Evaluation metrics that stream, merge and stay small: `update(batch)`, `merge(other)`, `compute()`."""
 
+from .batch import Batch
 from .compose.collection import MetricCollection
 from .compose.grouped import Grouped
 from .compose.ready import binary_metrics, multiclass_metrics, regression_metrics
 from .compose.windowed import Windowed
-from .errors import DataError, FormatError, MergeError, NoIntervalError
+from .errors import DataError, FormatError, MergeError, NoIntervalError, StateError
+from .kernel import FloatArray
 from .logs.evaluation import evaluate
 from .metric import Metric, from_bytes, load, merge
 from .metrics.calibration import CalibrationCurve, ExpectedCalibrationError
@@ -20,7 +22,7 @@ from .metrics.labels import (
     LikelihoodRatios,
     MatthewsCorrCoef,
 )
-from .metrics.losses import Mean, MeanLoss
+from .metrics.means import Mean, MeanLoss
 from .metrics.outcomes import (
     F1Score,
     FBetaScore,
@@ -41,6 +43,7 @@ from .metrics.probabilities import (
     ScoreLoss,
     TopKAccuracy,
 )
+from .metrics.quantiles import MedianAbsoluteError, QuantileAbsoluteError
 from .metrics.ranking import ROCAUC, AveragePrecision, Gini, KolmogorovSmirnov, RankingMetric
 from .metrics.regression import (
     ExplainedVariance,
@@ -48,8 +51,6 @@ from .metrics.regression import (
     MeanAbsoluteError,
     MeanError,
     MeanSquaredError,
-    MedianAbsoluteError,
-    QuantileAbsoluteError,
     R2Score,
     RegressionMetric,
     RootMeanSquaredError,
@@ -70,6 +71,9 @@ from .metrics.regression_losses import (
 )
 from .metrics.thresholds import BestFBetaThreshold, RecallAtPrecision, ThresholdMetric, TPRAtFPR
 from .report.page import write_report
+from .states.counts import Counts, Outcomes
+from .states.moments import Moments
+from .states.rankings import Sweep
 
 __version__ = "0.1.0"
 
@@ -78,6 +82,7 @@ __all__ = [
     "Accuracy",
     "AveragePrecision",
     "BalancedAccuracy",
+    "Batch",
     "BestFBetaThreshold",
     "BrierScore",
     "CalibrationCurve",
@@ -85,6 +90,7 @@ __all__ = [
     "CohenKappa",
     "ConfusionAtThresholds",
     "ConfusionMatrix",
+    "Counts",
     "CurveMetric",
     "D2BrierScore",
     "D2LogLossScore",
@@ -95,6 +101,7 @@ __all__ = [
     "ExplainedVariance",
     "F1Score",
     "FBetaScore",
+    "FloatArray",
     "FormatError",
     "Gini",
     "Grouped",
@@ -122,9 +129,11 @@ __all__ = [
     "MergeError",
     "Metric",
     "MetricCollection",
+    "Moments",
     "NegativePredictiveValue",
     "NoIntervalError",
     "OutcomeMetric",
+    "Outcomes",
     "PearsonCorrCoef",
     "Perplexity",
     "Precision",
@@ -141,6 +150,8 @@ __all__ = [
     "RootMeanSquaredLogError",
     "ScoreLoss",
     "Specificity",
+    "StateError",
+    "Sweep",
     "SymmetricMeanAbsolutePercentageError",
     "TPRAtFPR",
     "ThresholdMetric",

@@ -25,6 +25,10 @@ class FormatError(ValueError):
     """Bytes that are not a whole saved metric which this version can read."""
 
 
+class StateError(ValueError):
+    """A metric that cannot be changed, because it is a view of another; or read, because a change was interrupted."""
+
+
 class NoIntervalError(ValueError):
     """A metric whose state supports no sound confidence interval."""
 

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 FloatArray = NDArray[np.float64]
+IntArray = NDArray[np.int64]
 Out = Annotated[Array, "written to"]
 """Marks the arguments that a kernel writes to. Every other array is compiled as read-only."""
 Signature = tuple[Any, ...]
@@ -75,6 +76,11 @@ def kernel(function: F) -> F:
             return compiled[signature]
 
     return cast(F, call)
+
+
+def as_kernel(function: F) -> F:
+    """A callee that Python can call too."""
+    return kernel(getattr(function, "py_func", function))
 
 
 def _numba_type(value: Any, annotation: Any) -> Any:

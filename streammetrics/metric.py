@@ -3,37 +3,58 @@
 import contextlib
 import functools
 import importlib
-import itertools
-import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from . import storage
-from .batch import Facts, Label, Reading, agree
+from .accumulator import Accumulator
+from .batch import Batch, BatchReader, Categorical, Label, Needs, Schema
+from .batch.schema import checked_schema
 from .errors import FormatError, MergeError, NoIntervalError
-from .settings import Configured, described, rebuilt
-from .states.backlog import SCALARS, Backlog
-from .states.shelves import Shelf
-from .states.state import State
+from .results import KeyField, Record, Results, Scalars, Values, constant
+from .settings import Configured, described, difference, rebuilt
+from .states import format1
+from .states.composite import AnyState
+from .states.state import ONLY_SLOT
 
-Record = dict[str, Any]
+if TYPE_CHECKING:
+    import typing_extensions
+
+    V = typing_extensions.TypeVar("V", covariant=True, default=Any)
+else:
+    V = TypeVar("V", covariant=True)
 M = TypeVar("M", bound="Metric")
 
-_SCALAR_TYPES = frozenset((float, int, bool, str))
+_FORMULA_HOOKS = frozenset(("_value", "_ratio", "_row_moments", "_from_mean"))
+_WORD_STARTS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 class Request(NamedTuple):
-    """Which records are wanted: with intervals or not, and less those of some members."""
+    """Which results are wanted: with intervals or not, of which formulas, given their names, and of which keys."""
 
-    confidence: float | None
-    left_out: frozenset[str] = frozenset()
+    confidence: float | None = None
+    wants: Callable[[str, "Metric"], bool] = lambda name, formula: True
+    keys: Mapping[KeyField, Container[Any]] = MappingProxyType({})
 
 
-class Metric(Configured):
-    """A formula over a state that accumulates batches and merges with its like.
+def is_scalar(name: str, formula: "Metric") -> bool:
+    """For a `Request` that wants no matrices or curves."""
+    return not formula.is_bulky
+
+
+class Question(NamedTuple):
+    """What to ask of each formula inside a metric, and how many answers it gives: a value, or two ends."""
+
+    ask: Callable[["Metric", Any], tuple[Values, ...]]
+    answers: int
+
+
+class Metric(Configured, Generic[V]):
+    """A formula over a state that accumulates batches and merges with its like. `V` is the type of its value.
 
     Rows whose `y_true` equals `ignore_index` are dropped. Rows with NaN or nulls are an error, or with
     `nan_policy="omit"` are dropped and counted in `omitted`.
@@ -46,70 +67,67 @@ class Metric(Configured):
     """The class name in snake case: its key in a collection and on the command line."""
     greater_is_better: ClassVar[bool | None] = None
     """Whether a model with a higher value is the better one; None where neither direction is."""
-    _defined_when_empty: ClassVar[bool] = False
+    is_bulky: ClassVar[bool] = False
+    """Whether its value is a matrix or a curve, which `scalars()` leaves out."""
     _no_interval: ClassVar[str] = "its state does not hold what one would need"
+    _is_ours: ClassVar[bool] = True
+    _has_our_formula: ClassVar[bool] = True
+    """Ours run over all slots at once. A user's sees one at a time, since it might add them up."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "name" not in vars(cls):
-            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
+            cls.name = _WORD_STARTS.sub("_", cls.__name__).lower()
+        theirs = [
+            base for base in cls.__mro__ if base.__module__.partition(".")[0] not in (__package__, "typing", "builtins")
+        ]
+        cls._is_ours, cls._has_our_formula = not theirs, all(_FORMULA_HOOKS.isdisjoint(vars(base)) for base in theirs)
 
     def _build(self) -> None:
-        reading = Reading(self._needs(), self.ignore_index, self.nan_policy, self._class_axis(), self._one_hot_labels())
-        self._simple = reading.compares and reading.needs.isdisjoint(("group", "time", "values", "one-hot"))
-        self._reading, self._holds_rows = reading, not reading.is_ambiguous
-        self._holds_batches = "scores" in reading.needs
-        self._live, self._facts, self._omitted = self._new_state(), self._given_facts(), 0
-        self._backlog = Backlog()
-        self._spelling = self._meaning()
+        self._reader = reader = BatchReader(self._needs(), self.ignore_index, self.nan_policy)
+        self._template, self._given_schema = self._new_state(), self._schema_of_settings()
+        # A user's loss may refuse any row, so it has to see each at the update that brings it.
+        is_plain = reader.takes_usual and reader.compares and not reader.needs.group
+        self._rows_may_wait = is_plain and all(leaf._is_ours for leaf in self._leaves())
+        self._hold(self._template.empty(1), self._given_schema)
 
     # What a family of metrics defines.
 
     def _check(self) -> None:
         self._choose("nan_policy", "raise", "omit")
 
-    def _needs(self) -> frozenset[str]:
-        """See `Reading.needs`."""
+    def _needs(self) -> Needs:
         raise TypeError(f"{type(self).__name__} is a base class; subclass it, or use one of its subclasses")
 
-    def _given_facts(self) -> Facts:
-        """The facts about every batch that follow from the settings."""
+    def _schema_of_settings(self) -> Schema:
+        """What follows from the settings about every batch."""
         return {}
 
-    def _class_axis(self) -> int | None:
-        return None
-
-    def _one_hot_labels(self) -> tuple[Label, ...] | None:
-        return None
-
-    def _meaning(self) -> dict[str, Any]:
-        """The settings as a merge compares them: one that was left unsaid stands for what it then means."""
-        return self.settings
-
-    def _leaves(self) -> Iterator["Metric"]:
-        """The formulas inside a composite, or this one."""
-        yield self
-
-    def _new_state(self) -> State:
+    def _new_state(self) -> AnyState:
         raise NotImplementedError
 
-    def _compute(self, summary: Any) -> Any:
+    def _values(self, summary: Any) -> Values:
+        """For slots that all have rows."""
         raise NotImplementedError
 
-    def _bounds(self, summary: Any) -> tuple[Any, Any] | None:
-        """None while the value is exact."""
+    def _values_when_empty(self, summary: Any) -> Values:
+        return Scalars(np.array([np.nan]))
+
+    def _bounds(self, summary: Any) -> tuple[Values, Values] | None:
+        """None while every value is exact."""
         return None
 
-    def _interval(self, summary: Any, confidence: float) -> tuple[Any, Any]:
+    def _intervals(self, summary: Any, confidence: float) -> tuple[Values, Values]:
         raise self._refusal()
 
-    def _values_at_once(self, shelf: Shelf) -> list[Any] | None:
-        """The value of each state on a shelf, in its order, if there is a quicker way than one by one."""
-        return None
+    def _refusal(self, reason: str | None = None) -> NoIntervalError:
+        return NoIntervalError(f"{type(self).__name__} has no confidence interval: {reason or self._no_interval}")
 
-    def _parts(self, summary: Any, value: Any) -> Iterable[tuple[str, Any, Any]]:
-        """A result as (suffix to the metric's name, label, number)."""
-        return by_label(None, value)
+    def _of_each_slot(self, formula: Callable[[Any], Any], summary: Any) -> Any:
+        """A formula's results, with an axis of slots first."""
+        if self._has_our_formula:
+            return formula(summary)
+        return np.array([formula(summary.slot(place)) for place in range(len(summary.count))], np.float64)
 
     # Accumulating.
 
@@ -130,138 +148,117 @@ class Metric(Configured):
         The batch may also be one object: a `(y_true, y_pred)` tuple, or a dict, DataFrame or Arrow batch
         whose columns are named like the arguments. Rows where `mask` is false are not read.
         """
-        state, backlog, batch = self._live, self._backlog, None
-        if self._simple and group is time is values is None and (y_pred is None) != (y_score is None):
-            second = y_score if y_pred is None else y_pred
-            if type(y_true) not in _SCALAR_TYPES:
-                batch = self._reading.read_simple(self._facts, y_true, second, sample_weight, mask)
-                if self._holds_batches and batch and backlog.admits(batch, state, self._facts):
-                    if backlog.kind != (kind := batch.y_score.dtype.char):
-                        self._release(kind)
-                    backlog.add(batch)
-                    return self._release() if backlog.room < 0 else self
-            elif self._holds_rows and sample_weight is mask is None and type(second) in _SCALAR_TYPES:  # noqa: SIM102
-                if state.admits(y_true, second, self._facts):
-                    if backlog.kind is not SCALARS:
-                        self._release(SCALARS)
-                    backlog.values += y_true, second
-                    backlog.room -= 1
-                    return self._release() if backlog.room < 0 else self
-        if backlog.kind:
-            self._release()
-        batch = batch or self._reading.read(
-            self._facts, not state.count, y_true, y_pred, y_score, sample_weight, mask, group, time, values
-        )
-        if batch.size:
-            state.commit(state.stage(batch))
-            if batch.learned:
-                self._facts.update(batch.learned)
-        if batch.omitted:
-            self._omitted += batch.omitted
+        rows = self._rows
+        with rows.lock:
+            is_pair = y_score is sample_weight is mask is group is time is values is None
+            if is_pair and rows.backlog and rows.backlog.takes(y_true, y_pred):
+                return self
+            batch = self._read(y_true, y_pred, y_score, sample_weight, mask, group, time, values)
+            if not (rows.backlog and rows.takes_batch(batch)):
+                rows.commit(batch, rows.stage(batch))
+                if self._rows_may_wait:
+                    rows.expect_more(batch, y_true if is_pair else None, y_pred)
         return self
 
-    def _release(self, kind: str = "") -> Self:
-        """Count the backlog, and start one of this `kind`."""
-        if self._backlog.values:
-            batch = self._reading.read_simple(self._facts, *self._backlog.drain(), None, None)
-            assert batch is not None
-            if batch.size:
-                self._live.commit(self._live.stage(batch))
-        self._backlog.expect(kind, self._live)
-        return self
+    def _read(
+        self,
+        y_true: Any = None,
+        y_pred: Any = None,
+        y_score: Any = None,
+        sample_weight: Any = None,
+        mask: Any = None,
+        group: Any = None,
+        time: Any = None,
+        values: Any = None,
+    ) -> Batch:
+        rows = self._rows
+        if time is values is None and (y_score is None or y_pred is None):
+            second = y_pred if y_score is None else y_score
+            if batch := self._reader.read_usual(rows.schema, y_true, second, sample_weight, mask, group):
+                return batch
+        arguments = y_true, y_pred, y_score, sample_weight, mask, group, time, values
+        return self._reader.read(rows.schema, rows.has_no_rows, arguments)
 
-    @property
-    def _state(self) -> State:
-        if self._backlog.kind:
-            self._release()
-        self._backlog.was_read = True
-        return self._live
-
-    def step(self, y_true: Any = None, y_pred: Any = None, **arguments: Any) -> Any:
+    def step(self, y_true: Any = None, y_pred: Any = None, **arguments: Any) -> V:
         """`update`, and return the value of this batch alone."""
-        own = self._over(self._live.empty()).update(y_true, y_pred, **arguments)
-        value = own.compute()
-        self._absorb(own)
+        rows = self._rows
+        with rows.lock:
+            batch = self._read(y_true, y_pred, **arguments)
+            staged, alone = rows.stage(batch), self._template.empty(1)
+            if batch.size:
+                alone.commit(staged, None)
+            [value] = self._answers(alone, _VALUE)
+            rows.commit(batch, staged)
         return value
 
     def merge(self, other: Self) -> Self:
         """Add another metric's rows, in place. `other` is unchanged and shares nothing with this one."""
         self._match(other)
-        if other._facts != self._facts:
-            for name, value in other._facts.items():
-                agree(self._facts, name, value, MergeError)
-        self._absorb(other.copy() if other is self else other)
+        own, theirs = self._rows, other.copy()._rows if other is self else other._rows
+        first, second = (own, theirs) if id(own) < id(theirs) else (theirs, own)  # one order, so no two merges deadlock
+        with first.lock, second.lock:
+            own.merge(theirs)
         return self
 
-    def _absorb(self, other: "Metric") -> None:
-        self._state.merge(other._state)
-        self._facts.update(other._facts)
-        if other._omitted:
-            self._omitted += other._omitted
-
-    def _match(self, other: object, where: str = "") -> None:
-        if type(other) is not type(self) or not isinstance(other, Metric):
-            raise MergeError(f"cannot combine {type(self).__name__} with {type(other).__name__}{where}")
-        if self._spelling == other._spelling:
-            return
-        for (name, own), theirs in zip(self._spelling.items(), other._spelling.values(), strict=True):
-            if isinstance(own, Metric):
-                own._match(theirs, where)
-            elif isinstance(own, Mapping) and own.keys() == theirs.keys():
-                for key, member in own.items():
-                    member._match(theirs[key], f" in {key!r}")
-            elif not _is_same(own, theirs):
-                own, theirs = (list(v) if isinstance(v, Mapping) else v for v in (own, theirs))
-                raise MergeError(f"{name} differs{where}: {own!r:.200} here, {theirs!r:.200} in the other")
+    def _match(self, other: "Metric") -> None:
+        if found := difference(self, other):
+            raise MergeError(found)
 
     def reset(self) -> Self:
         """Forget every row."""
-        return self._hold(self._new_state(), self._given_facts(), 0)
+        self._rows.check_changeable()
+        return self._hold(self._template.empty(1), self._given_schema)
 
-    def _hold(self, state: State, facts: Facts, omitted: int) -> Self:
-        vars(self).update(_live=state, _facts=facts, _omitted=omitted, _backlog=Backlog())
+    def _hold(self, state: AnyState, schema: Schema, omitted: int = 0) -> Self:
+        self._rows = Accumulator(self._reader, state, dict(schema), omitted)
         return self
 
-    def _over(self, state: State, facts: Facts | None = None, omitted: int = 0) -> Self:
+    def _over(self, state: AnyState, schema: Schema, omitted: int = 0, is_view: bool = False) -> Self:
         """This formula over another state."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        return twin._hold(state, dict(self._facts if facts is None else facts), omitted)
+        twin._hold(state, schema, omitted)._rows.is_view = is_view
+        return twin
 
     def empty(self) -> Self:
         """A metric with the same settings and no rows."""
-        return self._over(self._live.empty(), self._given_facts())
+        return self._over(self._template.empty(1), self._given_schema)
 
     def copy(self) -> Self:
         """An independent metric with the same settings and rows."""
-        return self._over(self._state.copy(), omitted=self._omitted)
+        with self._rows.lock:
+            return self._over(self._rows.state.take(ONLY_SLOT), self._rows.schema, self._rows.omitted)
 
     # Reading.
 
     @property
     def count(self) -> int:
         """Rows that counted: not masked, ignored, omitted or of zero weight."""
-        return self._state.count
+        with self._rows.lock:
+            return self._rows.state.counts(ONLY_SLOT).item()
 
     @property
     def omitted(self) -> int:
         """Rows that `nan_policy="omit"` dropped."""
-        return self._omitted
+        return self._rows.omitted
 
-    @np.errstate(all="ignore")
-    def compute(self) -> Any:
+    def compute(self) -> V:
         """The value so far: nan where it is undefined, or before any row. Changes nothing."""
-        return self._value_of(self._state.summary())
+        with self._rows.lock:
+            return self._answers(self._rows.state, _VALUE)[0]
 
-    @np.errstate(all="ignore")
-    def bounds(self) -> tuple[Any, Any]:
+    def bounds(self) -> tuple[V, V]:
         """`(low, high)`, each shaped like the value, certain to hold the exact answer."""
-        return self._bounds_of(self._state.summary())
+        with self._rows.lock:
+            low, high = self._answers(self._rows.state, _BOUNDS)
+        return low, high
 
-    @np.errstate(all="ignore")
-    def interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
+    def interval(self, confidence: float = 0.95) -> tuple[V, V]:
         """`(low, high)`, each shaped like the value: a confidence interval, taking rows as independent."""
-        return self._interval_of(self._state.summary(), _level(confidence))
+        question = Question(functools.partial(Metric._intervals_of, confidence=_level(confidence)), 2)
+        with self._rows.lock:
+            low, high = self._answers(self._rows.state, question)
+        return low, high
 
     def records(self, confidence: float | None = None) -> list[Record]:
         """The results as flat dicts: window, group, metric, label, value, low, high and count.
@@ -269,60 +266,97 @@ class Metric(Configured):
         `low` and `high` are the `bounds()`. Given a `confidence`, `interval_low` and `interval_high` are
         the `interval()`, or nan for a metric that has none.
         """
-        return list(self.iter_records(confidence))
+        return self._results(Request(confidence)).records()
 
     def iter_records(self, confidence: float | None = None) -> Iterator[Record]:
         """`records`, a few at a time, for results with very many groups. Do not update meanwhile."""
-        return self._iter_records(Request(None if confidence is None else _level(confidence)))
+        return (record for part in self._result_parts(Request(confidence)) for record in part.records())
 
-    def _iter_records(self, request: Request) -> Iterator[Record]:
-        records = self._records(self._state.summary(), self._title, request)
-        while True:
-            with np.errstate(all="ignore"):
-                some = list(itertools.islice(records, 1000))
-            if not some:
-                return
-            yield from some
+    def to_arrow(self, confidence: float | None = None) -> Any:
+        """`records` as a `pyarrow.Table`. Keys or labels of several types are given as text."""
+        return self._results(Request(confidence)).to_arrow()
+
+    def scalars(self, prefix: str = "", *, by_key: bool = False) -> dict[str, float]:
+        """A flat dict for any logger, with no matrices or curves. A value for each class is under `name/label`.
+
+        Groups and windows give their total, and with `by_key` also each of theirs, under `name/window/group`.
+        """
+        with self._rows.lock:
+            wholes = [self._overall()] + [self] * (by_key and (self._reader.needs.group or self._reader.needs.time))
+            parts = [whole._results(Request(wants=is_scalar)) for whole in wholes]
+        return Results.joined(parts).scalars(prefix)
+
+    @np.errstate(all="ignore")
+    def _answers(self, state: AnyState, question: Question) -> list[Any]:
+        return [of_each_slot[0] for of_each_slot in self._objects(state.summary(ONLY_SLOT), question)]
+
+    def _results(self, request: Request) -> Results:
+        with self._rows.lock:
+            return Results.joined(list(self._result_parts(request)) or [Results.none(request.confidence is not None)])
+
+    def _result_parts(self, request: Request) -> Iterator[Results]:
+        if request.confidence is not None:
+            _level(request.confidence)
+        with self._rows.lock:
+            return self._tabulate(self._rows.state.summary(ONLY_SLOT), self._title, request)
+
+    @contextlib.contextmanager
+    def _summary(self) -> Iterator[Any]:
+        """The summary of its one slot, for a family's own ways of reading it."""
+        with self._rows.lock, np.errstate(all="ignore"):
+            yield self._rows.state.summary(ONLY_SLOT)
+
+    def _values_of(self, summary: Any) -> Values:
+        return self._values(summary) if summary.count[0] else self._values_when_empty(summary)
+
+    def _bounds_of(self, summary: Any) -> tuple[Values, Values]:
+        return (self._bounds(summary) if summary.count[0] else None) or (self._values_of(summary),) * 2
+
+    def _intervals_of(self, summary: Any, confidence: float) -> tuple[Values, Values]:
+        return self._intervals(summary, confidence) if summary.count[0] else (self._values_of(summary),) * 2
+
+    # What a metric over other metrics redefines.
+
+    def _leaves(self) -> Iterator["Metric"]:
+        """The formulas inside it."""
+        yield self
+
+    def _overall(self) -> "Metric":
+        """With its groups and windows merged."""
+        return self
 
     @property
     def _title(self) -> str:
-        """What `records` calls this metric when it stands alone."""
+        """What `records` calls it when it stands alone."""
         return self.name
 
-    def _value_of(self, summary: Any) -> Any:
-        return self._compute(summary) if summary.count or self._defined_when_empty else math.nan
+    def _objects(self, summary: Any, question: Question) -> list[list[Any]]:
+        """For each answer to the question, its value in each slot."""
+        return [values.objects() for values in question.ask(self, summary)]
 
-    def _bounds_of(self, summary: Any) -> tuple[Any, Any]:
-        return (summary.count and self._bounds(summary)) or (self._value_of(summary),) * 2
+    def _tabulate(self, summary: Any, name: str, request: Request) -> Iterator[Results]:
+        """Rows of results, slot after slot."""
+        if request.wants(name, self):
+            yield self._table(summary, name, request.confidence)
 
-    def _interval_of(self, summary: Any, confidence: float) -> tuple[Any, Any]:
-        return self._interval(summary, confidence) if summary.count else (self._value_of(summary),) * 2
-
-    def _rows(self, summary: Any, confidence: float | None) -> Iterable[tuple[Any, ...]]:
-        """Each of the value's `_parts`, followed by its bounds and its interval."""
-        parts = list(self._parts(summary, self._value_of(summary)))
-        bounds = self._bounds(summary) if summary.count else None
-        if not bounds and confidence is None:
-            return [(*part, part[2], part[2]) for part in parts]
-        ends = [self._parts(summary, end) for end in bounds] if bounds else [parts, parts]
-        spread: list[Any] = [[("", None, math.nan)] * len(parts)] * 2
+    @np.errstate(all="ignore")
+    def _table(self, summary: Any, name: str, confidence: float | None) -> Results:
+        slots, value, labels, suffixes = self._values_of(summary).entries()
+        bounds = self._bounds(summary) if summary.count[0] else None
+        low, high = [end.entries().numbers for end in bounds] if bounds else (value, value)
+        none = constant(None, len(slots))
+        names = (
+            Categorical(suffixes.codes, [name + end for end in suffixes.names])
+            if suffixes
+            else constant(name, len(slots))
+        )
+        results = Results(slots, none, none, names, labels or none, value, low, high, summary.count[slots])
         if confidence is not None:
+            ends = [np.full(len(slots), np.nan)] * 2
             with contextlib.suppress(NoIntervalError):
-                spread = [self._parts(summary, end) for end in self._interval_of(summary, confidence)]
-        return [(*part, *(end[2] for end in rest)) for part, *rest in zip(parts, *ends, *spread, strict=True)]
-
-    def _records(self, summary: Any, name: str, request: Request) -> Iterator[Record]:
-        confidence, count = request.confidence, summary.count
-        rows = () if name in request.left_out else self._rows(summary, confidence)
-        for suffix, label, value, low, high, *spread in rows:
-            record = {"window": None, "group": None, "metric": name + suffix, "label": label}
-            record.update(value=float(value), low=float(low), high=float(high), count=count)
-            if confidence is not None:
-                record.update(interval_low=float(spread[0]), interval_high=float(spread[1]))
-            yield record
-
-    def _refusal(self, reason: str | None = None) -> NoIntervalError:
-        return NoIntervalError(f"{type(self).__name__} has no confidence interval: {reason or self._no_interval}")
+                ends = [end.entries().numbers for end in self._intervals_of(summary, confidence)]
+            results.interval_low, results.interval_high = ends
+        return results
 
     # Showing. The report package is built on this one, so it is imported only when it is asked for.
 
@@ -341,29 +375,35 @@ class Metric(Configured):
         return importlib.import_module(".report.page", __package__).notebook_html(self)
 
     def __repr__(self) -> str:
-        if not (self._built and self.count):
+        if not self._built or self._rows.is_torn or not self.count:
             return super().__repr__()
-        value = None if self._defined_when_empty else self.compute()
+        value = self.compute() if next(self._leaves()) is self and not self.is_bulky else None
         shown = f"{value:.6g} over " if isinstance(value, float) else ""
         return f"<{super().__repr__()}: {shown}{self.count:,} row{'s' * (self.count != 1)}>"
 
     # Saving.
 
     def _contents(self) -> dict[str, Any]:
-        return {"state": self._state.dump(), "facts": self._facts, "omitted": self._omitted}
+        return {"state": self._rows.state.dump(), "schema": self._rows.schema, "omitted": self._rows.omitted}
 
     def _fill(self, saved: dict[str, Any]) -> Self:
-        state = self._new_state()
-        state.restore(saved["state"])
-        return self._hold(state, dict(saved["facts"]), int(saved["omitted"]))
+        if "facts" in saved:
+            saved = format1.migrated(saved, self._template)
+        state, schema = self._template.empty(1), checked_schema(saved["schema"])
+        storage.require(self._given_schema.items() <= schema.items(), "the schema does not match the settings")
+        storage.require(type(saved["omitted"]) is int and saved["omitted"] >= 0, "the rows omitted are no count")
+        state.restore(saved["state"], schema)
+        return self._hold(state, schema, saved["omitted"])
 
     def to_bytes(self) -> bytes:
         """The settings and the state, versioned and checksummed, with no pickle inside."""
-        return storage.encode(to_tree(self))
+        with self._rows.lock:
+            return storage.encode(to_tree(self))
 
     def save(self, path: storage.StrPath) -> None:
         """Write `to_bytes()` to a file, atomically."""
-        storage.write(path, self.to_bytes())
+        with self._rows.lock:
+            storage.save(path, to_tree(self))
 
     def state_dict(self) -> dict[str, bytes]:
         """The state in a form that `torch.load(weights_only=True)` accepts."""
@@ -371,29 +411,20 @@ class Metric(Configured):
 
     def load_state_dict(self, state_dict: Mapping[str, bytes]) -> Self:
         """Replace the state with a saved one of the same settings."""
+        self._rows.check_changeable()
         if "streammetrics" not in state_dict:
             raise FormatError("this dict did not come from a metric's state_dict()")
-        saved = from_bytes(state_dict["streammetrics"])
-        self._match(saved)
-        return self._hold(saved._live, saved._facts, saved._omitted)
+        saved: Any = from_bytes(state_dict["streammetrics"])
+        self._rows = self.empty().merge(saved)._rows
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (type(self), self.settings, storage.encode(self._contents()))
+        with self._rows.lock:
+            return _unpickle, (type(self), self.settings, storage.encode(self._contents()))
 
 
-def by_label(labels: Iterable[Any] | None, value: Any) -> list[tuple[str, Any, Any]]:
-    """The parts of a scalar, or of an array with one entry a label. Without labels, entries go by position."""
-    if type(value) is float or not np.ndim(value):
-        return [("", None, value)]
-    pairs = enumerate(value) if labels is None else zip(labels, value, strict=True)
-    return [("", label, entry) for label, entry in pairs]
-
-
-def _is_same(setting: Any, other: Any) -> bool:
-    """Equality, under which nan equals nan."""
-    if isinstance(setting, tuple) and isinstance(other, tuple):
-        return len(setting) == len(other) and all(map(_is_same, setting, other))
-    return bool(setting == other or (setting != setting and other != other))
+_VALUE = Question(lambda formula, summary: (formula._values_of(summary),), 1)
+_BOUNDS = Question(Metric._bounds_of, 2)
 
 
 def _unpickle(cls: type[M], settings: dict[str, Any], contents: bytes) -> M:
@@ -407,7 +438,7 @@ def _level(confidence: float) -> float:
 
 
 def to_tree(metric: Metric) -> dict[str, Any]:
-    """A metric as plain values. A program may add keys of its own before encoding them."""
+    """A metric as plain values, which may share its arrays. A program may add keys of its own before saving them."""
     return {"metric": described(metric), **metric._contents()}
 
 

@@ -29,11 +29,12 @@ class Configured:
     _built = False
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "__init__" in vars(cls) and "settings" not in vars(cls):
             raise TypeError(f"{cls.__name__} must declare its settings as annotated attributes, not in __init__")
         _CLASSES[_saved_name(cls)] = cls
         parameters: dict[str, inspect.Parameter] = {}
-        for base in cls.__mro__[:-2]:  # a class's own settings come before those that it inherits
+        for base in cls.__mro__[:-1]:  # a class's own settings come before those that it inherits
             for name, annotation in inspect.get_annotations(base).items():
                 if name[0] != "_" and name not in parameters and "ClassVar" not in str(annotation):
                     default = getattr(cls, name, inspect.Parameter.empty)
@@ -59,6 +60,7 @@ class Configured:
             elif parameter.annotation == bool | None:
                 self._choose(name, True, False, None)
         self._check()
+        self._compared = self._meaning()
         self._build()
         self._built = True
 
@@ -67,10 +69,19 @@ class Configured:
 
     def _build(self) -> None: ...
 
+    @classmethod
+    def parameters(cls) -> Mapping[str, inspect.Parameter]:
+        """The settings that the class declares."""
+        return cls._declared.parameters
+
     @property
     def settings(self) -> dict[str, Any]:
         """The arguments that would build this again."""
         return {name: getattr(self, name) for name in self._declared.parameters}
+
+    def _meaning(self) -> dict[str, Any]:
+        """The settings as a merge compares them: one that was left unsaid stands for what it then means."""
+        return self.settings
 
     def _choose(self, name: str, *choices: Any) -> None:
         if (value := getattr(self, name)) not in choices:
@@ -102,6 +113,34 @@ def _frozen(setting: Any) -> Any:
         items = setting.tolist() if hasattr(setting, "tolist") else list(setting)
         return tuple(map(_frozen, items)) if isinstance(items, list) else items
     return setting.item() if isinstance(setting, np.generic) else setting
+
+
+def difference(one: Configured, other: object, where: str = "") -> str | None:
+    """The first setting, if any, that keeps two objects from being combined."""
+    if type(other) is not type(one) or not isinstance(other, Configured):
+        return f"cannot combine {type(one).__name__} with {type(other).__name__}{where}"
+    if one._compared == other._compared:
+        return None
+    for name, own in one._compared.items():
+        theirs, inside = other._compared[name], {}
+        if isinstance(own, Configured):
+            inside = {where: (own, theirs)}
+        elif isinstance(own, Mapping) and own.keys() == theirs.keys():
+            inside = {f" in {key!r}": (own[key], theirs[key]) for key in own}
+        elif not _is_same(own, theirs):
+            own, theirs = (list(value) if isinstance(value, Mapping) else value for value in (own, theirs))
+            return f"{name} differs{where}: {own!r:.200} here, {theirs!r:.200} in the other"
+        for place, pair in inside.items():
+            if found := difference(*pair, place):
+                return found
+    return None
+
+
+def _is_same(setting: Any, other: Any) -> bool:
+    """Equality, under which nan equals nan."""
+    if isinstance(setting, tuple) and isinstance(other, tuple):
+        return len(setting) == len(other) and all(map(_is_same, setting, other))
+    return bool(setting == other or (setting != setting and other != other))
 
 
 def _saved_name(cls: type) -> str:

@@ -6,11 +6,13 @@ Integers are little-endian. The header names each array's dtype and shape, and t
 order, uncompressed, so a file cannot ask for more memory than its own size justifies.
 """
 
+import functools
 import json
 import math
 import os
 import struct
 import zlib
+from collections.abc import Iterable
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -21,15 +23,26 @@ from numpy.typing import NDArray
 from .errors import FormatError
 
 MAGIC = b"\x89SMETRIC"
-VERSION = 1
+VERSION = 2
 PREFIX = struct.Struct("<8sIQ")
+_MOST_ROWS = 2**60
 _DTYPES = ("<f8", "<f4", "<i8")
 
+Buffer = bytes | memoryview
 StrPath = str | os.PathLike[str]
 
 
 def encode(tree: Any) -> bytes:
     """Serialise dicts, sequences, text, numbers, dates and arrays. Tuples come back as lists."""
+    return b"".join(_pieces(tree))
+
+
+def save(path: StrPath, tree: Any) -> None:
+    """Write `encode(tree)`, atomically, without making a copy of its arrays."""
+    write(path, *_pieces(tree))
+
+
+def _pieces(tree: Any) -> list[Buffer]:
     arrays: list[NDArray[Any]] = []
 
     def tag(value: Any) -> dict[str, Any]:
@@ -41,12 +54,21 @@ def encode(tree: Any) -> bytes:
         raise TypeError(f"cannot save {value!r}: settings must be numbers, text or sequences of them")
 
     header = json.dumps(tree, default=tag, separators=(",", ":")).encode()
-    return sealed(b"".join([PREFIX.pack(MAGIC, VERSION, len(header)), header, *(a.data for a in arrays)]))
+    body: list[Buffer] = [
+        PREFIX.pack(MAGIC, VERSION, len(header)),
+        header,
+        *(array.data for array in arrays if array.size),
+    ]
+    return [*body, _checksum(body)]
+
+
+def _checksum(pieces: Iterable[Buffer]) -> bytes:
+    return struct.pack("<I", functools.reduce(lambda crc, piece: zlib.crc32(piece, crc), pieces, 0))
 
 
 def sealed(body: bytes) -> bytes:
     """Followed by its checksum."""
-    return body + struct.pack("<I", zlib.crc32(body))
+    return body + _checksum([body])
 
 
 def decode(data: bytes) -> Any:
@@ -61,7 +83,7 @@ def decode(data: bytes) -> Any:
             "reads; upgrade streammetrics"
         )
     body = memoryview(data)[:-4]
-    if struct.pack("<I", zlib.crc32(body)) != data[-4:]:
+    if _checksum([body]) != data[-4:]:
         raise FormatError("the saved metric fails its checksum: it was truncated or altered")
     offset = PREFIX.size + header_size
 
@@ -97,6 +119,17 @@ def checked(array: Any, dtype: type, *shape: int | None) -> NDArray[Any]:
     return array
 
 
+def checked_counts(counts: NDArray[Any]) -> NDArray[Any]:
+    require(((counts >= 0) & (counts < _MOST_ROWS)).all(), "a count is negative or absurd")
+    return counts
+
+
+def require(is_sound: Any, otherwise: str) -> None:
+    """Refuse something that was loaded."""
+    if not is_sound:
+        raise ValueError(otherwise)
+
+
 def read(path: StrPath) -> bytes:
     """A saved file's bytes. Some other, perhaps huge, file is refused before it is read."""
     with open(path, "rb") as file:
@@ -105,7 +138,7 @@ def read(path: StrPath) -> bytes:
         return head + file.read()
 
 
-def write(path: StrPath, data: bytes) -> None:
+def write(path: StrPath, *pieces: Buffer) -> None:
     """Replace a file, so that a reader or a crash finds the old bytes or the new, never a mixture."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
@@ -115,7 +148,7 @@ def write(path: StrPath, data: bytes) -> None:
         with open(partial, "xb") as file:
             if target.exists():
                 partial.chmod(target.stat().st_mode)
-            file.write(data)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)

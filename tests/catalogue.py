@@ -43,6 +43,7 @@ def make_rows(kind, n=120, seed=0):
         "indicators": (matrix, (margins > 0).astype(int)),
         "indicator probabilities": (matrix, expit(margins)),
         "indicator logits": (matrix, margins),
+        "mixed indicator logits": (np.column_stack([matrix[:, :2], 1 - matrix[:, 0]]), margins),  # each row has both
     }[kind]
 
 
@@ -209,7 +210,9 @@ RANKING_METRICS = [
 for cls, function in RANKING_METRICS:
     binary_inputs(cls, function)
     class_inputs(cls, function, average=AVERAGES)
-    add(cls, "indicator logits", function, None, MULTILABEL, average=[*AVERAGES, "samples"])
+    add(cls, "indicator logits", function, None, MULTILABEL, average=AVERAGES)
+    add(cls, "mixed indicator logits", function, None, MULTILABEL, average=["samples"])
+add(sm.AveragePrecision, "indicator logits", sk.average_precision_score, None, MULTILABEL, average=["samples"])
 CURVES = [
     (sm.ROCCurve, sk.roc_curve),
     (sm.PrecisionRecallCurve, sk.precision_recall_curve),

@@ -78,14 +78,14 @@ def test_a_collection_is_apart_from_its_members():
     member = sm.MaxError()
     metrics = sm.MetricCollection([member, sm.MeanAbsoluteError()]).update([0], [1])
     member.update([0], [5])
-    assert metrics["max_error"].update([0], [9]).compute() == 9
+    assert metrics["max_error"].copy().update([0], [9]).compute() == 9
     assert metrics.compute() == {"max_error": 1, "mean_absolute_error": 1}
 
 
 def test_members_with_equal_state_settings_share_one():
-    assert len(sm.binary_metrics()._state.parts) == 3
-    assert len(sm.regression_metrics()._state.parts) == 2
-    assert len(sm.MetricCollection([sm.LogLoss(), sm.Perplexity()])._state.parts) == 1
+    assert len(sm.binary_metrics()._rows.state.parts) == 3
+    assert len(sm.regression_metrics()._rows.state.parts) == 2
+    assert len(sm.MetricCollection([sm.LogLoss(), sm.Perplexity()])._rows.state.parts) == 1
 
 
 def test_collections_nest():

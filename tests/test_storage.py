@@ -3,6 +3,7 @@
 import os
 import pickle
 import struct
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -33,7 +34,7 @@ def test_every_altered_byte_is_refused():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (sealed(b"{}", version=2), "format 2.*upgrade"),
+        (sealed(b"{}", version=3), "format 3.*upgrade"),
         (pickle.dumps(sm.Accuracy()), "not a saved"),
         (sealed(b'{"$array": ["<f8", [1000000000000]]}'), "malformed"),
         (sealed(b'{"$array": ["|O", [0]]}'), "malformed"),
@@ -50,7 +51,7 @@ def test_a_foreign_file_gets_a_clear_error(data, message):
 
 def test_an_array_of_the_wrong_shape_never_reaches_a_kernel():
     tree = to_tree(sm.MaxError().update(1, 2))
-    tree["state"]["moments"] = np.zeros((1, 2))
+    tree["state"] = np.zeros((1, 1, 2))
     with pytest.raises(sm.FormatError, match="shape"):
         sm.from_bytes(storage.encode(tree))
 
@@ -77,9 +78,31 @@ def test_saving_keeps_a_files_permissions(tmp_path):
 
 
 @pytest.mark.parametrize("inner", [sm.MaxError, sm.Accuracy, sm.MedianAbsoluteError])
-@pytest.mark.parametrize("keys", [["a"], ["a", "a"], ["a", "b", "c"]])
+@pytest.mark.parametrize("keys", [["a"], ["a", "a"], [0, "b"]])
 def test_saved_groups_must_match_their_keys(inner, keys):
     tree = to_tree(sm.Grouped(inner()).update([0, 1], [1, 1], group=["a", "b"]))
-    tree["state"]["keys"] = keys
+    tree["state"]["keys"]["names"] = keys
     with pytest.raises(sm.FormatError, match="malformed"):
         sm.from_bytes(storage.encode(tree))
+
+
+def test_a_members_state_is_saved_under_its_name():
+    metric = sm.MetricCollection({"$array": sm.MaxError(), "b": sm.MedianAbsoluteError(), "c": sm.R2Score()})
+    tree = to_tree(metric.update([0, 0, 1], [1, 2, 7]))
+    tree["state"]["states"].reverse()
+    assert sm.from_bytes(storage.encode(tree)).compute() == metric.compute()
+
+
+@pytest.mark.parametrize("inner", [sm.regression_metrics(), sm.binary_metrics()], ids=["regression", "binary"])
+def test_saving_takes_no_more_memory_than_the_file_has(inner, tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "state.sm"
+    metric = sm.Grouped(inner).update(
+        rng.integers(0, 2, 400_000), rng.random(400_000), group=rng.integers(0, 20_000, 400_000)
+    )
+    metric.save(path)
+    tracemalloc.start()
+    try:
+        metric.save(path)
+        assert tracemalloc.get_traced_memory()[1] <= path.stat().st_size
+    finally:
+        tracemalloc.stop()

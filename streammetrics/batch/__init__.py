@@ -1,8 +1,10 @@
 """Anything array-like in, checked arrays out, once per update."""
 
-from .batch import Batch, Label
+from .batch import Batch
 from .columns import Categorical
-from .reading import Reading
-from .rows import Facts, agree
+from .needs import Needs
+from .reader import BatchReader
+from .schema import Label, Schema
+from .segments import Segments
 
-__all__ = ["Batch", "Categorical", "Facts", "Label", "Reading", "agree"]
+__all__ = ["Batch", "BatchReader", "Categorical", "Label", "Needs", "Schema", "Segments"]

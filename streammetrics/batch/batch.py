@@ -1,6 +1,5 @@
 """The rows of one update, read as labels and scores."""
 
-import functools
 import math
 from collections.abc import Callable
 from decimal import Decimal
@@ -11,11 +10,11 @@ import numpy as np
 from ..errors import DataError
 from ..kernel import Array, Out, kernel
 from ..messages import Advice, Message, Setting
-from . import scores as class_scores
+from . import scores as reductions
 from .columns import Categorical, Column, missing, plain, to_host
 from .rows import FLOATS, LARGEST, MISSING, Rows, all_within
+from .schema import LABEL_COLUMNS, LABEL_KIND, NUMBERS, SCORE_COLUMNS, TEXT, Label, negative_label
 
-Label = int | str
 Labels = Array | Categorical
 
 SUM_TOLERANCE = 0.04
@@ -36,9 +35,9 @@ class Batch(Rows):
         values = getattr(self, argument)
         if type(values) is not np.ndarray or values.dtype not in _INTEGERS:
             values = self._as_labels(values, argument)
-        kind = "numbers" if type(values) is np.ndarray else "text"
-        if self.known.get("kind of label") != kind:
-            self.settle("kind of label", kind)
+        kind = NUMBERS if type(values) is np.ndarray else TEXT
+        if self.known.get(LABEL_KIND) != kind:
+            self.settle(LABEL_KIND, kind)
         return values
 
     def _as_labels(self, values: Column, argument: str) -> Labels:
@@ -79,7 +78,7 @@ class Batch(Rows):
         if self._positives[0] == question:
             return self._positives[1]
         labels, positive = self.labels(argument), 1 if pos_label is None else pos_label
-        negative = self.known.get(negative_fact(pos_label))
+        negative = self.known.get(negative_label(pos_label))
         if type(labels) is np.ndarray and type(positive) is int:
             flags = np.empty(self.size, bool)
             low, high = _mark(labels, positive, flags)
@@ -106,7 +105,7 @@ class Batch(Rows):
         def holds(label: Any) -> Array:
             return labels.map(label.__eq__, bool) if isinstance(labels, Categorical) else labels == label
 
-        fact = negative_fact(pos_label)
+        entry = negative_label(pos_label)
         if pos_label is None and scored and not others <= {0, -1}:
             reason = Message(
                 "is not 0, -1 or 1; name the positive label with ",
@@ -115,7 +114,7 @@ class Batch(Rows):
                 Advice("give (n, K) scores", _MULTICLASS),
             )
             self.require(flags | holds(0) | holds(-1), argument, reason)
-        negative = self.known.get(fact, self.learned.get(fact))
+        negative = self.known.get(entry, self.learned.get(entry))
         if negative is None and len(others) == 1:
             [negative] = others
         elif negative is None:  # the commonest, so that the error below points at the stray label
@@ -128,7 +127,7 @@ class Batch(Rows):
             pair = f"{1 if pos_label is None else pos_label!r} and {negative!r}"
             reason = Message(f"is a third label beside {pair}; for more classes ", mend)
             self.refuse(~(flags | holds(negative)), argument, reason)
-        self.settle(fact, negative)
+        self.settle(entry, negative)
         return negative
 
     def scores(self, argument: str = "y_score", probabilities: bool = False) -> Column:
@@ -140,6 +139,19 @@ class Batch(Rows):
             self.finite(argument)
         return values
 
+    def class_scores(self, probabilities: bool) -> Column:
+        """`scores`, which must have as many columns in every batch."""
+        scores = self.scores(probabilities=probabilities)
+        self.settle(SCORE_COLUMNS, 1 if scores.ndim == 1 else scores.shape[1])
+        return scores
+
+    def with_best_classes(self, labels: tuple[Label, ...] | None) -> "Batch":
+        """The same rows, with the label of each row's largest class score as its prediction."""
+        if self._best_classes is None:
+            self._best_classes = reductions.best_classes(self.scores("y_pred"))
+        self.class_codes(labels, self.y_pred.shape[1])
+        return self.replacing("y_pred", labels_at(self._best_classes, labels))
+
     def probabilities(self, mend: str) -> Column:
         """Scores from 0 to 1, which sum to 1 over the classes if there is one for each."""
         if self._probabilities is None:
@@ -148,7 +160,7 @@ class Batch(Rows):
                 values = self.finite("y_score")
                 self.refuse((values < 0) | (values > 1), "y_score", Message("is not a probability; ", mend))
             if values.ndim > self.y_true.ndim:
-                sums = class_scores.by_row(lambda xp, block: xp.einsum("ij->i", block), values)
+                sums = reductions.by_row(lambda xp, block: xp.einsum("ij->i", block), values)
                 self.require(abs(sums - 1) <= SUM_TOLERANCE, "y_score", Message("does not sum to 1; ", mend))
             self._probabilities = values
         return self._probabilities
@@ -178,9 +190,15 @@ class Batch(Rows):
         """The same rows, with the label that each row of `y_true` marks."""
         flags = self.finite("y_true")
         if labels is not None and len(labels) != flags.shape[1]:
-            raise DataError(f"y_true is one-hot over {flags.shape[1]} classes, but labels= names {len(labels)}")
+            raise DataError(
+                Message(f"the truth is one-hot over {flags.shape[1]} classes, but ", _LABELS, f" names {len(labels)}")
+            )
         self.require((flags == 0) | (flags == 1), "y_true", "is not 0 or 1, as one_hot=True needs")
-        self.require(flags.sum(1) == 1, "y_true", "does not mark exactly one class; drop such rows with mask=")
+        self.require(
+            flags.sum(1) == 1,
+            "y_true",
+            Message("does not mark exactly one class; drop such rows with ", Setting("mask")),
+        )
         return self.replacing("y_true", labels_at(flags.argmax(1), labels))
 
     def binary_scores(
@@ -204,15 +222,10 @@ class Batch(Rows):
         values = self.labels(argument)
         if isinstance(values, Categorical) or values.ndim != 2:
             raise DataError("a multilabel task needs each row as a list of 0 and 1, with an entry a label")
-        self.settle("number of labels", values.shape[1])
+        self.settle(LABEL_COLUMNS, values.shape[1])
         if not all_within(values.ravel(), 0.0, 1.0):
             self.refuse((values < 0) | (values > 1), argument, "is not 0 or 1")
         return values.view(bool) if values.itemsize == 1 else values.astype(bool)
-
-
-@functools.cache
-def negative_fact(pos_label: Label | None) -> str:
-    return f"label other than {1 if pos_label is None else pos_label!r}"
 
 
 def labels_at(columns: Array, labels: tuple[Label, ...] | None) -> Labels:

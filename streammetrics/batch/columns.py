@@ -58,17 +58,23 @@ class Categorical:
         """`function` of every row, called once a name."""
         return np.array([function(name) for name in self.names], dtype)[self.codes]
 
+    def tolist(self) -> list[Any]:
+        return picked(self.names, self.codes)
+
     def trimmed(self) -> "Categorical":
         """The same rows, without the names that none of them holds."""
         used, codes = ranked(self.codes)
-        return (
-            self if len(used) == len(self.names) else Categorical(codes, [self.names[code] for code in used.tolist()])
-        )
+        return self if len(used) == len(self.names) else Categorical(codes, picked(self.names, used))
 
     def renamed(self, function: Callable[[Any], Any]) -> "Categorical":
         """With `function` of each name in its place. Names that become equal share a code."""
         names = list(map(function, self.names))
         return Categorical(self.codes, names) if len(set(names)) == len(names) else Categorical.of(names)[self.codes]
+
+
+def picked(names: Array | Sequence[Any], places: Array) -> list[Any]:
+    """The names at these places, as Python's own values."""
+    return names[places].tolist() if isinstance(names, np.ndarray) else list(map(names.__getitem__, places.tolist()))
 
 
 def plain(value: Any) -> Any:

@@ -1,67 +1,113 @@
 """Finding the distinct values among integers, and bringing equal ones together, without comparing them."""
 
+import functools
+from typing import NamedTuple
+
 import numpy as np
 
-from ..kernel import Array, Out, callee, kernel
+from ..kernel import Array, IntArray, Out, as_kernel, callee, in_parallel, kernel, spans
+
+_THREADED = 400_000
+_DENSE_SPAN, _SPAN_A_VALUE = 1024, 4  # integers closer together than this get a counter each
 
 
-def ranked(values: Array) -> tuple[Array, Array]:
+class Ranked(NamedTuple):
+    """Value `i` is `distinct[codes[i]]`, and `distinct[j]` occurs `sizes[j]` times."""
+
+    distinct: IntArray
+    codes: IntArray
+    sizes: IntArray
+
+
+def ranked(values: Array) -> tuple[Array, IntArray]:
     """`np.unique` with its inverse, which may be `values` itself. It sorts only values that lie far apart."""
-    if values.size and values.dtype != np.uint64:
-        flat = values.ravel()
-        distinct, ranks = _occurring(flat)
-        if len(distinct) and distinct[0] == 0 and len(distinct) == len(ranks) and values.itemsize == 8:
-            return distinct, values
-        if len(distinct):
-            codes = np.empty(values.shape, np.int64)
-            _look_up(flat, distinct[0], ranks, codes.ravel())
-            return distinct, codes
+    if values.size and values.dtype != np.uint64 and (found := densely_ranked(values.ravel())):
+        return found.distinct, found.codes.reshape(values.shape)
     return np.unique(values, return_inverse=True)
 
 
-@kernel
-def _occurring(values: Array) -> tuple[Array, Array]:
-    """The distinct values, and the rank of each integer from the least to the greatest; or none, if those are many."""
+def densely_ranked(values: Array) -> Ranked | None:
+    """The sorted distinct values, unless they lie far apart."""
+    if len(values) < _THREADED:
+        found = Ranked(*_ranked_at_once(values))
+        return found if len(found.distinct) else None
+    parts = [values[span] for span in spans(len(values))]
+    lows, highs = zip(*in_parallel(_extremes, parts), strict=True)
+    low, span = min(lows), max(highs) - min(lows) + 1
+    if span > _DENSE_SPAN + _SPAN_A_VALUE * len(values):
+        return None
+    distinct, ranks, sizes = _occurring(
+        functools.reduce(np.add, in_parallel(lambda p: _counts(p, low, span), parts)), low
+    )
+    if low == 0 and len(distinct) == span and values.dtype == np.int64:
+        return Ranked(distinct, values, sizes)
+    codes = np.empty(len(values), np.int64)
+    in_parallel(lambda rows: _look_up(values[rows], low, ranks, codes[rows]), spans(len(values)))
+    return Ranked(distinct, codes, sizes)
+
+
+@callee
+def _extremes_of(values: Array) -> tuple[int, int]:
     low = high = np.int64(values[0])
     for i in range(len(values)):
         low, high = min(low, values[i]), max(high, values[i])
-    span = high - low + 1 if float(high) - float(low) < 4.0 * len(values) + 1024 else 0
-    seen = np.zeros(span, np.uint8)
+    return low, high  # type: ignore[return-value]
+
+
+@callee
+def _counts_of(values: Array, low: int, span: int) -> Array:
+    counts = np.zeros(span, np.uint32)
     for i in range(len(values) if span else 0):
-        seen[np.uint64(values[i] - low)] = 1
-    distinct, ranks, count = np.empty(span, np.int64), np.empty(span, np.int64), 0
-    for j in range(span):
-        distinct[count], ranks[j] = low + j, count
-        count += seen[j]
-    return distinct[:count], ranks
+        counts[np.uint64(values[i] - low)] += np.uint32(1)
+    return counts
+
+
+@callee
+def _occurring_in(counts: Array, low: int) -> tuple[Array, Array, Array]:
+    """The values that were counted, the rank of each counter among them, and their counts."""
+    found = 0
+    for j in range(len(counts)):
+        found += counts[j] > 0
+    distinct, sizes, ranks = np.empty(found, np.int64), np.empty(found, np.int64), np.empty(len(counts), np.uint32)
+    found = 0
+    for j in range(len(counts)):
+        if counts[j]:
+            distinct[found], sizes[found], ranks[j] = low + j, counts[j], found
+            found += 1
+    return distinct, ranks, sizes
+
+
+@callee
+def _look_up_in(values: Array, low: int, ranks: Array, codes: Out) -> None:
+    for i in range(len(codes)):
+        codes[i] = ranks[np.uint64(values[i] - low)]
+
+
+# A large column takes those four steps one at a time, on several threads. A small one takes them in one call.
+_extremes, _counts = as_kernel(_extremes_of), as_kernel(_counts_of)
+_occurring, _look_up = as_kernel(_occurring_in), as_kernel(_look_up_in)
 
 
 @kernel
-def _look_up(values: Array, low: int, ranks: Array, codes: Out) -> None:
-    for i in range(len(values)):
-        codes[i] = ranks[np.uint64(values[i] - low)]
+def _ranked_at_once(values: Array) -> tuple[Array, Array, Array]:
+    low, high = _extremes_of(values)
+    span = high - low + 1 if float(high) - float(low) < _DENSE_SPAN + _SPAN_A_VALUE * len(values) else 0
+    distinct, ranks, sizes = _occurring_in(_counts_of(values, low, span), low)
+    codes = np.empty(len(values) if span else 0, np.int64)
+    _look_up_in(values, low, ranks, codes)
+    return distinct, codes, sizes
 
 
 @kernel
 def sorting(codes: Array, count: int) -> tuple[Array, Array]:
-    """An order in which the rows of code `j`, of `count` codes, are `order[edges[j] : edges[j + 1]]`."""
-    order, edges = np.empty(len(codes), np.int64), np.empty(count + 1, np.int64)
-    for row, place in enumerate(sorted_places(codes, edges)):
-        order[np.uint64(place)] = row
-    return order, edges
-
-
-@callee
-def sorted_places(codes: Array, edges: Out) -> Array:
-    """Where a stable counting sort puts each row. Those of code `j` go from `edges[j]` up to `edges[j + 1]`."""
-    places = np.empty(len(codes), np.int64)
-    edges[:] = 0
+    """A stable order in which the rows of code `j`, of `count` codes, are `order[edges[j] : edges[j + 1]]`."""
+    order, edges = np.empty(len(codes), np.int64), np.zeros(count + 2, np.int64)
     for i in range(len(codes)):
-        after = np.uint64(codes[i] + 1)
-        places[i] = edges[after]
-        edges[after] += 1
-    for code in range(1, len(edges)):
+        edges[np.uint64(codes[i] + 2)] += 1
+    for code in range(2, len(edges)):
         edges[code] += edges[code - 1]
     for i in range(len(codes)):
-        places[i] += edges[np.uint64(codes[i])]
-    return places
+        after = np.uint64(codes[i] + 1)
+        order[np.uint64(edges[after])] = i
+        edges[after] += 1
+    return order, edges[:-1]

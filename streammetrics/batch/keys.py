@@ -1,29 +1,31 @@
 """Rows sorted into groups and time panes, with no Python work for a row."""
 
-import functools
-import itertools
 import math
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import DataError
-from ..kernel import Array
+from ..kernel import IntArray
 from ..messages import Message, Setting
 from .batch import Batch
-from .columns import Categorical, Column, missing, plain
-from .integers import ranked, sorting
+from .columns import NATIVE, Categorical, Column, missing, picked, plain
+from .integers import ranked
 from .rows import MISSING
+from .schema import GROUP_COLUMNS
+from .segments import Segments, segmented
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 UNITS = {"s": Fraction(10**6), "ms": Fraction(1000), "us": Fraction(1), "ns": Fraction(1, 1000)}
 """Microseconds in each unit of a numeric time."""
 
+_PLAIN_KEYS = frozenset((str, int, bool, type(None)))
+_SIGNED_INTEGERS = NATIVE - set(map(np.dtype, (bool, np.uint64, np.float32, np.float64)))
+"""The integer types whose every value is an int64."""
 _YEARS = (-31 * 10**15, 221 * 10**15)  # about the years 1000 to 9000, in microseconds
 
 
@@ -38,41 +40,58 @@ def factorised(values: Column) -> Categorical:
     return Categorical(codes, [plain(name) for name in (names if values.dtype.kind == "M" else names.tolist())])
 
 
-def group_keys(batch: Batch, limit: int) -> Categorical:
-    """Each row's key: a value, or for several columns a tuple of them. No key has two codes."""
-    batch.settle("number of group columns", len(batch.group))
-    first, *others = columns = [_spelled_once(values, limit) for values in batch.group]
-    if not others:
-        return first
-    joint = first.codes
+class BatchKeys(NamedTuple):
+    """A batch's rows by key. Segment `j` has the key `keys[j]`, and no two have the same."""
+
+    segments: Segments
+    keys: IntArray | list[Any]
+
+
+def group_keys(batch: Batch, limit: int) -> BatchKeys:
+    """Each row's key: a value, or for several columns a tuple of them."""
+    batch.settle(GROUP_COLUMNS, len(batch.group))
+    if len(batch.group) == 1:
+        return _column_keys(batch.group[0], limit)
+    first, *others = columns = [_column_keys(values, limit) for values in batch.group]
+    segments = first.segments
     for other in others:
-        distinct, joint = ranked(joint * len(other.names) + other.codes)
-    check_group_count(len(distinct), limit)
-    example = np.empty(len(distinct), np.int64)
-    example[joint] = np.arange(batch.size)
-    parts = ([column.names[code] for code in column.codes[example].tolist()] for column in columns)
-    return Categorical(joint, list(zip(*parts, strict=True)))
+        segments = other.segments.within(segments)[0]
+    _check_group_count(len(segments.sizes), limit)
+    example = np.empty(len(segments.sizes), np.int64)
+    example[segments.codes] = np.arange(batch.size)
+    parts = (picked(column.keys, column.segments.codes[example]) for column in columns)
+    return BatchKeys(segments, list(zip(*parts, strict=True)))
 
 
-def _spelled_once(values: Column, limit: int) -> Categorical:
-    keys = factorised(values)
-    if type(values) is Categorical:
-        keys = keys.renamed(as_key)
-    check_group_count(len(keys.names), limit)
-    return keys if type(values) is Categorical or values.dtype.kind in "iub" else keys.renamed(as_key)
+def _column_keys(values: Column, limit: int) -> BatchKeys:
+    if type(values) is np.ndarray and values.dtype in _SIGNED_INTEGERS:
+        return BatchKeys(*segmented(values))
+    if not isinstance(values, Categorical):
+        values = factorised(values)
+        _check_group_count(len(values.names), limit)
+    segments, used = segmented(values.codes)
+    keys = picked(values.names, used)
+    if not set(map(type, keys)) <= _PLAIN_KEYS:
+        keys = list(map(as_key, keys))
+    if len(set(keys)) < len(keys):  # two spellings of one key
+        once = Categorical.of(keys)
+        return BatchKeys(segmented(once.codes[segments.codes])[0], list(once.names))
+    return BatchKeys(segments, keys)
 
 
-def check_group_count(count: int, limit: int) -> None:
+def _check_group_count(count: int, limit: int) -> None:
     if count > limit:
-        found = f"there are {count:,} groups or more, past the limit of {limit:,}"
-        raise DataError(
-            Message(found, "; check that the key is not a row id or a score, or raise ", Setting("max_groups"))
-        )
+        raise DataError(too_many_groups(count, limit))
+
+
+def too_many_groups(count: int, limit: int) -> str:
+    found = f"there are {count:,} groups or more, past the limit of {limit:,}"
+    return Message(found, "; check that the key is not a row id or a score, or raise ", Setting("max_groups"))
 
 
 def as_key(name: Any) -> Any:
     """One spelling for values that are one key, such as 1 and 1.0, in a type that can be saved."""
-    if name is None or type(name) is str or type(name) is int or type(name) is bool:
+    if type(name) in _PLAIN_KEYS:
         return name
     if isinstance(name, tuple | list):
         return tuple(as_key(plain(part)) for part in name)
@@ -90,7 +109,7 @@ def microseconds(moment: date) -> int:
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // MICROSECOND
 
 
-def panes(batch: Batch, length: Fraction, is_duration: bool, unit: str | None) -> Categorical:
+def panes(batch: Batch, length: Fraction, is_duration: bool, unit: str | None) -> BatchKeys:
     """Each row's `floor(time / length)`. A duration's length is in microseconds."""
     times = batch.time
     if isinstance(times, Categorical):
@@ -117,10 +136,10 @@ def panes(batch: Batch, length: Fraction, is_duration: bool, unit: str | None) -
             (times > low) & (times < high), "time", Message("is not in the years 1000 to 9000; check ", Setting("unit"))
         )
     if times.dtype.kind == "i" and length.denominator == 1 and length < 2**63:
-        return factorised(times // np.int64(length.numerator))
+        return BatchKeys(*segmented(times // np.int64(length.numerator)))
     index = np.floor(times * float(length.denominator) / float(length.numerator))
     batch.require(abs(index) < 2**53, "time", "is too large to place in a window")
-    return factorised(index.astype(np.int64))
+    return BatchKeys(*segmented(index.astype(np.int64)))
 
 
 def _moment(name: Any) -> int | None:
@@ -128,18 +147,3 @@ def _moment(name: Any) -> int | None:
         return microseconds(datetime.fromisoformat(name) if isinstance(name, str) else name)
     except (ValueError, AttributeError):
         return None
-
-
-@dataclass
-class KeyedRows:
-    """A batch with each row's key. The `spent` column is the one that gave the keys."""
-
-    batch: Batch
-    keys: Categorical
-    spent: str
-
-    @functools.cached_property
-    def numbers(self) -> list[Array]:
-        """Which rows each key has, in their order."""
-        order, edges = sorting(self.keys.codes, len(self.keys.names))
-        return [order[start:stop] for start, stop in itertools.pairwise(edges.tolist())]

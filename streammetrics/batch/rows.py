@@ -1,5 +1,6 @@
 """The rows of one update: taking some, refusing bad ones, and reading them as numbers."""
 
+import math
 import numbers
 import sys
 from decimal import Decimal
@@ -11,21 +12,14 @@ from ..errors import DataError
 from ..kernel import Array, FloatArray, in_parallel, kernel, spans
 from ..messages import Advice, Message
 from .columns import Categorical, Column, take, to_host
-
-Facts = dict[str, Any]
-"""What every batch of one metric must agree on, such as its number of outputs. The first to tell, sets it."""
+from .schema import OUTPUTS, Schema, agree
 
 FLOATS = frozenset(map(np.dtype, "fd"))
-LARGEST = sys.float_info.max
+SMALLEST, LARGEST = math.ulp(0.0), sys.float_info.max
+_THREADED = 1_500_000
 _SKIP = "leave such rows out with --skip-bad-rows"
 MISSING = Message("is missing; ", Advice("drop such rows with mask= or nan_policy='omit'", _SKIP))
 INFINITE = Message("is infinite; ", Advice("drop such rows with mask=", _SKIP))
-
-
-def agree(known: Facts, name: str, value: Any, error: type[ValueError]) -> None:
-    """Raise `error` unless `value` is what earlier rows gave for this fact."""
-    if known.get(name, value) != value:
-        raise error(f"the {name} is {value!r} here, but {known[name]!r} in the metric's settings or earlier rows")
 
 
 class Rows:
@@ -35,17 +29,21 @@ class Rows:
     group: Column = None
     time: Column = None
     values: Column = None
+    sample_weight: Column = None
+    piece_edges: Array | None = None
+    """If it is several batches that waited to be counted together, where each begins, and where the last ends."""
+    omitted = 0
     _probabilities: Column = None
+    _best_classes: Array | None = None
     _origin: Array | None = None
     _offered: int | None = None
     _positives: tuple[Any, Any] = (None, None)
 
-    def __init__(self, known: Facts, y_true: Column, y_pred: Column, y_score: Column) -> None:
+    def __init__(self, known: Schema, y_true: Column, y_pred: Column, y_score: Column) -> None:
         self.known = known
-        self.learned: Facts = {}
+        self.learned: Schema = {}
         self.y_true, self.y_pred, self.y_score = y_true, y_pred, y_score
-        self.sample_weight: Column = None
-        self.size, self.omitted = len(y_true), 0
+        self.size = len(y_true)
 
     def take(self, rows: Array | slice) -> Self:
         """Some of the rows. What they reveal is learned for the whole batch."""
@@ -91,13 +89,13 @@ class Rows:
     def weighed(self) -> Self:
         """The batch with checked weights, less the rows that weigh nothing."""
         weights = self.sample_weight = self.floats("sample_weight")
-        if all_within(weights, 5e-324, LARGEST):
+        if all_within(weights, SMALLEST, LARGEST):
             return self
         self.require(self.finite("sample_weight") >= 0, "sample_weight", "is negative; weights start at 0")
         return self.only(weights > 0)
 
     def settle(self, name: str, value: Any) -> None:
-        """Record a fact about these rows, or refuse them if earlier ones said otherwise."""
+        """Record an entry of the schema, or refuse them if earlier ones said otherwise."""
         if self.known.get(name) != value:
             agree(self.known, name, value, DataError)
             self.learned.setdefault(name, value)  # in one step, since parts of a batch may be on other threads
@@ -148,6 +146,14 @@ class Rows:
         """A column as finite float64."""
         return self.finite(argument).astype(np.float64, copy=False)
 
+    def number_pair(self) -> tuple[Array, Array]:
+        """The targets and predictions as floats, with a column an output. They may not be finite."""
+        y_true, y_pred = self.y_true, self.y_pred
+        if not (type(y_true) is type(y_pred) is np.ndarray and y_true.dtype in FLOATS and y_pred.dtype in FLOATS):
+            y_true, y_pred = self.floats("y_true"), self.floats("y_pred")
+        self.settle(OUTPUTS, y_true.size // self.size)
+        return y_true, y_pred
+
 
 def _is_number(name: Any) -> bool:
     return (
@@ -158,7 +164,7 @@ def _is_number(name: Any) -> bool:
 
 
 def all_within(values: Array, low: float, high: float) -> bool:
-    if len(values) < 1_500_000:
+    if len(values) < _THREADED:
         return _within(values, low, high)
     return all(in_parallel(lambda span: _within(values[span], low, high), spans(len(values))))
 

@@ -3,6 +3,7 @@
 Only the result, one number a row, reaches main memory.
 """
 
+import functools
 import math
 import sys
 from collections.abc import Callable
@@ -86,9 +87,15 @@ def sigmoid(logits: Any) -> Array:
         return 1 / (1 + np.exp(-np.asarray(logits, np.float64)))
 
 
+@functools.lru_cache(256)
 def logit(probability: float) -> float:
     with np.errstate(divide="ignore"):
         return float(np.log(probability) - np.log1p(-probability))
+
+
+def decide(scores: Array, threshold: float, from_logits: bool) -> Array:
+    """Which scores reach the threshold, compared in 64 bits."""
+    return scores >= np.float64(logit(threshold) if from_logits else threshold)
 
 
 @kernel

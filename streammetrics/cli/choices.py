@@ -15,7 +15,7 @@ from ..metric import Metric
 from ..metrics.calibration import CalibrationCurve, ExpectedCalibrationError
 from ..metrics.classifier import ClassifierMetric
 from ..metrics.labels import LabelMetric
-from ..metrics.losses import Mean
+from ..metrics.means import Mean
 from ..metrics.outcomes import OutcomeMetric
 from ..metrics.probabilities import TopKAccuracy
 from ..metrics.ranking import RankingMetric
@@ -127,7 +127,7 @@ def _are_raw(given: Measuring) -> bool:
 
 
 def _takes_probabilities(cls: Any) -> bool:
-    return issubclass(cls, ExpectedCalibrationError | CalibrationCurve) or getattr(cls, "_takes_probabilities", False)
+    return issubclass(cls, ExpectedCalibrationError | CalibrationCurve) or getattr(cls, "takes_probabilities", False)
 
 
 def _usual(given: Measuring) -> list[Any]:

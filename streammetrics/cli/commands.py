@@ -7,7 +7,7 @@ import typer
 
 from streammetrics import __version__
 
-from ..compose.keyed import overall
+from ..compose.views import overall
 from ..logs.counting import check_inputs, check_skipped
 from ..logs.request import Options
 from ..logs.result import RunResult, merged

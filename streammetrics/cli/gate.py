@@ -4,9 +4,9 @@ import operator
 import re
 from typing import Any, NamedTuple
 
-from ..compose.flat import total_records, totals
+from ..compose import views
 from ..logs.labels import label, trimmed
-from ..metric import Metric
+from ..metric import Metric, Request
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _LIMIT = re.compile(r"(?P<equal>=?)\s*(?P<number>[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?)", re.ASCII)
@@ -21,7 +21,7 @@ class Requirement(NamedTuple):
 
 
 def requirements(texts: list[str], total: Metric) -> list[Requirement]:
-    names = [name for name, _ in totals(total.empty())]
+    names = [name for name, _ in views.formulas(total)]
     return [_parsed(text, names) for text in texts]
 
 
@@ -42,7 +42,8 @@ def _parsed(text: str, names: list[str]) -> Requirement:
 
 def failures(required: list[Requirement], total: Metric) -> list[str]:
     """What is unmet. An approximate value must pass at the unfavourable end of its bounds."""
-    records, failed = list(total_records(total)) if required else [], []
+    named = {part for requirement in required for part in (requirement.name, requirement.name.rpartition(".")[0])}
+    records, failed = views.results(total, Request(wants=lambda name, _: name in named)).records(), []
     for text, name, which, sign, limit in required:
         subjects = [record for record in records if record["metric"] == name and _is_named(record["label"], which)]
         if not total.count or not subjects:

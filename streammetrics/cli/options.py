@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ..compose.grouped import Grouped
+from ..compose.grouped import MOST_GROUPS, Grouped
 from ..compose.windowed import Windowed
 from ..logs.request import Task
 from ..metric import Metric
@@ -52,8 +52,8 @@ class Splitting:
     by: Annotated[list[str] | None, option("--by", "COL", "Report each value of this column.")] = None
     fold_keys: Annotated[bool, option("--fold-keys", None, "Make one group of Lyon and LYON, or 7 and 7.0.")] = False
     max_groups: Annotated[
-        int, option("--max-groups", "N", "Refuse more groups than this. Default 100000.", min=1, max=2**31)
-    ] = 100_000
+        int, option("--max-groups", "N", "Refuse more groups than this. Default 1000000.", min=1, max=2**31)
+    ] = MOST_GROUPS
     time: Annotated[str | None, option("--time", "COL", "The times, for --window.")] = None
     window: Annotated[str | None, option("--window", "SIZE", "Report each window: 1h, or 1000 for steps.")] = None
     step: Annotated[str | None, option("--step", "SIZE", "Start a sliding window this often.")] = None

@@ -8,17 +8,17 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from ..compose.flat import members
+from ..compose import views
 from ..compose.grouped import Grouped
-from ..compose.keyed import overall
 from ..compose.windowed import Windowed
 from ..logs.counting import describe_skipped
 from ..logs.keys import describe_lookalikes
 from ..logs.result import RunResult
-from ..metric import Metric, Record
+from ..metric import Metric
 from ..report import breakdowns, export, tables
 from ..report.page import write_report
 from ..report.text import printable
+from ..results import Results
 from .choices import is_usual
 from .gate import Requirement, failures
 from .options import Showing
@@ -69,7 +69,7 @@ class Output:
 
     def _whole(self, metric: Metric, margins: breakdowns.Margins) -> None:
         if self._as_records:
-            self._records(export.all_records(metric, self._confidence, margins.total))
+            self._records(export.all_results(metric, self._confidence, margins.total))
         else:
             self._tables(breakdowns.all_tables(metric, self._confidence, margins, _asks_for_all(metric)))
 
@@ -82,14 +82,12 @@ class Output:
             return changed
         windows = list(metric.changes(self._seen))
         if self._as_records:
-            self._records(r for start, inner in windows for r in export.window_records(inner, self._confidence, start))
+            self._records(r for start, inner in windows for r in export.window_results(inner, self._confidence, start))
         elif windows:
-            cells = (cell for start, inner in windows for cell in breakdowns.cells(inner, (start,)))
-            fields = breakdowns.key_names(metric)
-            self._tables(breakdowns.keyed_tables(fields, cells, self._confidence, _asks_for_all(metric)))
+            self._tables(breakdowns.window_tables(metric, windows, self._confidence, _asks_for_all(metric)))
         return bool(windows)
 
-    def _records(self, records: Iterable[Record]) -> None:
+    def _records(self, records: Iterable[Results]) -> None:
         with self._printing():
             if self._showing.json:
                 export.write_json(records, sys.stdout)
@@ -117,7 +115,7 @@ class Output:
 
 def _asks_for_all(metric: Metric) -> bool:
     """Whether each member was asked for by name, and so is shown for every group even if it is a matrix."""
-    return not is_usual([name for name, _ in members(overall(metric.empty()))])
+    return not is_usual([name for name, _ in views.formulas(metric)])
 
 
 def _notices(result: RunResult, margins: breakdowns.Margins) -> Iterator[str]:

@@ -42,7 +42,7 @@ def parsed(text: str, classes: dict[str, Any]) -> Spec:
             f"cannot read --metric {text!r:.200}; write it like 'fbeta_score(beta=2)', with each setting once"
         ) from None
     for name, value in settings.items():
-        declared = cls._declared.parameters.get(name)
+        declared = cls.parameters().get(name)
         if declared and isinstance(value, list | dict) and not re.search("Sequence|Mapping|dict", str(declared)):
             raise ValueError(f"--metric {cls.name}: {name} takes one value, not {value!r:.80}")
     return Spec(cls.name + bracket + rest.replace(" ", ""), cls, settings)

@@ -1,28 +1,31 @@
 """Several metrics fed as one."""
 
+import functools
+import operator
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from ..batch import Facts, Label, agree
+from ..batch import Needs, Schema
+from ..batch.integers import sorting
+from ..batch.schema import agree
 from ..errors import NoIntervalError
-from ..metric import Metric, Record, Request
+from ..metric import Metric, Question, Request, V
+from ..results import Results
 from ..settings import required
-from ..states.shelves import SeveralShelf, Shelf
-from ..states.state import Several, State, Summaries
+from ..states.composite import AnyState, CompositeState, Summaries
+from ..states.state import ONLY_SLOT
 
 
-class Composite(Metric):
+class Composite(Metric[V]):
     """A metric over other metrics. They all read one batch, so they share its rules for dropping rows."""
-
-    _defined_when_empty: ClassVar[bool] = True
 
     def _members(self) -> Iterable[Metric]:
         raise NotImplementedError
 
     def _adopt(self, members: Iterable[Any]) -> list[Metric]:
-        """Empty copies of the members, with one `ignore_index` and one `nan_policy`."""
+        """Empty, unchangeable copies of the members, with one `ignore_index` and one `nan_policy`."""
         members = list(members)
         for member in members:
             if not isinstance(member, Metric):
@@ -39,41 +42,32 @@ class Composite(Metric):
                 )
             setattr(self, name, values.pop())
         rules = {"ignore_index": self.ignore_index, "nan_policy": self.nan_policy}
-        return [type(member)(**member.settings | rules) for member in members]
+        copies = [type(member)(**member.settings | rules) for member in members]
+        for copy in copies:
+            copy._rows.is_view = True
+        return copies
 
     def _leaves(self) -> Iterator[Metric]:
         for member in self._members():
             yield from member._leaves()
 
-    def _needs(self) -> frozenset[str]:
-        return frozenset().union(*(member._reading.needs for member in self._members()))
+    def _needs(self) -> Needs:
+        return functools.reduce(operator.or_, (member._reader.needs for member in self._members()))
 
-    def _class_axis(self) -> int | None:
-        axes = {member._reading.class_axis for member in self._members()} - {None}
-        if len(axes) > 1:
-            raise ValueError(f"class_axis differs between metrics that read the same scores: {axes}")
-        return axes.pop() if axes else None
-
-    def _one_hot_labels(self) -> tuple[Label, ...] | None:
-        orders = {member._one_hot_labels() for member in self._members()} - {None}
-        if len(orders) > 1 and "one-hot" in self._needs():
-            raise ValueError(f"labels differs between metrics that read the same one-hot truth: {orders}")
-        return orders.pop() if orders else None
-
-    def _given_facts(self) -> Facts:
-        facts: Facts = {}
+    def _schema_of_settings(self) -> Schema:
+        schema: Schema = {}
         for member in self._members():
-            for name, value in member._facts.items():
-                agree(facts, name, value, ValueError)
-                facts[name] = value
-        return facts
+            for name, value in member._given_schema.items():
+                agree(schema, name, value, ValueError)
+                schema[name] = value
+        return schema
 
 
-class MetricCollection(Composite):
+class MetricCollection(Composite[dict[str, Any]]):
     """Metrics by name, from a dict, or from a list under their class names in snake case.
 
     A batch is converted once, and members whose states have equal settings share one. The collection takes
-    its members' settings, so they must have no rows yet. `collection[name]` is a copy of that member.
+    its members' settings, so they must have no rows yet. `collection[name]` is that member, for reading.
 
     >>> from streammetrics import MaxError, MeanAbsoluteError
     >>> MetricCollection([MeanAbsoluteError(), MaxError()]).update([3, 5], [1, 9]).compute()
@@ -96,21 +90,25 @@ class MetricCollection(Composite):
         if len(set(names)) < len(names) or not all(isinstance(name, str) for name in names):
             raise ValueError(f"each metric needs a name of its own, not {names}; pass a dict")
         self.metrics = self._named = dict(zip(names, members, strict=True))
-        # States go in the order of the names, so that the order of the members matters to no merge.
-        self._states = {self._named[name]._live.key: self._named[name]._live for name in sorted(names)}
-        self._places = {key: place for place, key in enumerate(self._states)}
-        self._plan = [(name, member, self._places[member._live.key]) for name, member in self._named.items()]
 
     def _members(self) -> Iterable[Metric]:
         return self._named.values()
 
-    def _new_state(self) -> State:
-        return Several(*self._states.values())
+    def _new_state(self) -> AnyState:
+        # In the order of the names, so that the order of the members matters to nothing that is saved.
+        return CompositeState({name: self._named[name]._template for name in sorted(self._named)})
 
     def __getitem__(self, name: str) -> Metric:
-        member, state = self._named[name], self._state
-        assert isinstance(state, Several)
-        return member._over(state.parts[self._places[member._live.key]].copy(), self._facts, self._omitted)
+        """A snapshot of one member. It refuses updates, which would not reach the collection."""
+        with self._rows.lock:
+            return self._member(name, is_shared=False)
+
+    def _member(self, name: str, is_shared: bool) -> Metric:
+        """A shared one must be read before the collection changes."""
+        rows, state = self._rows, self._rows.state
+        assert isinstance(state, CompositeState)
+        own = state[name] if is_shared else state[name].take(ONLY_SLOT)
+        return self._named[name]._over(own, rows.schema, rows.omitted, is_view=True)
 
     def keys(self) -> list[str]:
         """The members' names."""
@@ -119,36 +117,43 @@ class MetricCollection(Composite):
     def __iter__(self) -> Iterator[str]:
         return iter(self._named)
 
-    def _compute(self, summary: Summaries) -> dict[str, Any]:
-        return {name: member._value_of(summary.parts[place]) for name, member, place in self._plan}
-
-    def _values_at_once(self, shelf: Shelf) -> list[Any] | None:
-        assert isinstance(shelf, SeveralShelf)
-        columns: list[Any] = [member._values_at_once(shelf.parts[place]) for _, member, place in self._plan]
-        if None in columns:
-            return None
-        return [dict(zip(self._named, values, strict=True)) for values in zip(*columns, strict=True)]
-
-    def _bounds(self, summary: Summaries) -> tuple[Any, Any]:
-        return unzipped({name: member._bounds_of(summary.parts[place]) for name, member, place in self._plan})
-
-    def _interval(self, summary: Summaries, confidence: float) -> tuple[Any, Any]:
-        ends = {}
-        for name, member, place in self._plan:
-            try:
-                ends[name] = member._interval_of(summary.parts[place], confidence)
-            except NoIntervalError:
-                ends[name] = np.nan, np.nan
-        return unzipped(ends)
-
-    def _records(self, summary: Summaries, name: str, request: Request) -> Iterator[Record]:
-        for key, member, place in self._plan:
-            yield from member._records(summary.parts[place], f"{name}.{key}" if name else key, request)
-
     @property
     def _title(self) -> str:
         return ""
 
+    def _overall(self) -> Metric:
+        if not (self._reader.needs.group or self._reader.needs.time):
+            return self
+        members = {name: self._member(name, is_shared=True)._overall() for name in self._named}
+        whole = MetricCollection({name: member.empty() for name, member in members.items()})
+        state = CompositeState.holding({name: member._rows.state for name, member in members.items()})
+        return whole._over(state, self._rows.schema, self.omitted, is_view=True)
 
-def unzipped(pairs: dict[Any, tuple[Any, Any]]) -> tuple[dict[Any, Any], dict[Any, Any]]:
-    return {key: pair[0] for key, pair in pairs.items()}, {key: pair[1] for key, pair in pairs.items()}
+    def _objects(self, summary: Summaries, question: Question) -> list[list[Any]]:
+        by_member = []
+        for name, member in self._named.items():
+            try:
+                by_member.append(member._objects(summary.parts[name], question))
+            except NoIntervalError:
+                by_member.append([[np.nan] * len(summary.count)] * question.answers)
+        return [
+            [dict(zip(self._named, values, strict=True)) for values in zip(*answer, strict=True)]
+            for answer in zip(*by_member, strict=True)
+        ]
+
+    def _tabulate(self, summary: Summaries, name: str, request: Request) -> Iterator[Results]:
+        parts = (
+            part
+            for key, member in self._named.items()
+            for part in member._tabulate(summary.parts[key], member_title(name, key), request)
+        )
+        if len(summary.count) == 1:
+            yield from parts
+        elif found := list(parts):
+            results = Results.joined(found)
+            yield results[sorting(results.slots, len(summary.count))[0]]
+
+
+def member_title(collection: str, member: str) -> str:
+    """What records call a member of a collection."""
+    return f"{collection}.{member}" if collection else member

@@ -1,118 +1,113 @@
-"""What groups and windows have in common: one state a key, under one formula."""
+"""What groups and windows have in common: one formula, over a slot for each key."""
 
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, Self
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ClassVar, TypeVar
 
-from ..batch import Batch, Categorical
-from ..batch.keys import KeyedRows, as_key
-from ..errors import DataError
-from ..metric import Metric, Record, Request
+import numpy as np
+
+from ..batch import Categorical
+from ..kernel import THREADS, IntArray, in_parallel
+from ..metric import Metric, Question, Request, V
+from ..results import NULL_GROUP, KeyField, Results
 from ..settings import required
-from ..states.pools import shelf_for
-from ..states.state import State
-from .collection import Composite, unzipped
+from ..states.composite import AnyState
+from ..states.keyed import Keyed, KeyedSummary, Part
+from ..states.state import ONLY_SLOT
+from .collection import Composite
+
+T = TypeVar("T")
 
 
-class Keyed(State):
-    """A state for each key that has rows. The first setting is the state to imitate."""
-
-    column: ClassVar[str]
-
-    def __init__(self, template: State, *settings: Any) -> None:
-        self.template = template.empty() if template.count else template
-        self.settings = self.template, *settings
-        self.children = shelf_for(self.template)
-
-    @property
-    def count(self) -> int:  # type: ignore[override]
-        return self.children.count
-
-    @abstractmethod
-    def keys(self, batch: Batch) -> Categorical: ...
-
-    def stage(self, batch: Batch) -> Any:
-        try:
-            return self.children.stage(KeyedRows(batch, self.keys(batch), self.column))
-        except DataError:
-            # The same fault, met in the whole batch, is reported with the caller's row numbers.
-            batch.learned.clear()
-            self.template.stage(batch)
-            raise
-
-    def commit(self, staged: Any) -> None:
-        self.children.commit(staged)
-
-    def merge(self, other: Self) -> None:
-        self.children.merge(other.children)
-
-    def dump(self) -> dict[str, Any]:
-        return {"keys": list(self.children), "states": self.children.dump()}
-
-    def restore(self, saved: dict[str, Any]) -> None:
-        keys = list(map(as_key, saved["keys"]))
-        if len(set(keys)) < len(keys):
-            raise ValueError("a key is repeated")
-        self.children.restore(keys, saved["states"])
-
-
-class KeyedMetric(Composite):
+class KeyedMetric(Composite[dict[Any, V]]):
     """Results are dicts by key. Only the settings of `metric` are used, never its rows."""
 
-    metric: Metric = required(kw_only=False)
-    _column: ClassVar[str]
-    _field: ClassVar[str]
+    metric: Metric[V] = required(kw_only=False)
+    key_field: ClassVar[KeyField]
+    """The field of a record that holds the key."""
+    _argument: ClassVar[str]
 
     def _check(self) -> None:
         super()._check()
         [self.metric] = self._adopt([self.metric])
-        if self._column in self.metric._reading.needs:
-            raise ValueError(f"{type(self).__name__} cannot hold another: there is one {self._column}= argument")
+        if getattr(self.metric._reader.needs, self._argument):
+            raise ValueError(f"{type(self).__name__} cannot hold another: there is one {self._argument}= argument")
 
     def _members(self) -> Iterable[Metric]:
         return [self.metric]
 
-    def _needs(self) -> frozenset[str]:
-        return super()._needs() | {self._column}
+    @property
+    def _keyed(self) -> Keyed[Any]:
+        state = self._rows.state
+        assert isinstance(state, Keyed)
+        return state
 
-    def _items(self, state: Any) -> Iterable[tuple[Any, State]]:
-        """Each key, in order, with its state."""
+    def __getitem__(self, key: Any) -> Metric[V]:
         raise NotImplementedError
 
-    def items(self) -> Iterator[tuple[Any, Metric]]:
-        """Each key, in order, with a copy of its metric."""
-        return ((key, self._inner(state.copy())) for key, state in self._items(self._state))
+    def __iter__(self) -> Iterator[Any]:
+        with self._rows.lock:
+            return iter(self._keyed.keys())
 
-    def total(self) -> Metric:
-        """The inner metric over the rows of every key."""
-        state = self._state
-        assert isinstance(state, Keyed)
-        return self._inner(state.children.total(), self._omitted)
+    def items(self) -> Iterator[tuple[Any, Metric[V]]]:
+        """Each key, in order, with a snapshot of its metric."""
+        return self._snapshots(self._keyed.parts(ONLY_SLOT))
 
-    def _inner(self, state: State, omitted: int = 0) -> Metric:
-        return self.metric._over(state, self._facts, omitted)
+    def _snapshots(self, parts: Iterable[Part]) -> Iterator[tuple[Any, Metric[V]]]:
+        for part in parts:
+            for key, slot in zip(part.keys.tolist(), part.slots[:, None], strict=True):
+                yield key, self._snapshot(part.state, slot)
 
-    def _compute(self, state: Keyed) -> dict[Any, Any]:
-        return {key: self.metric._value_of(child.summary()) for key, child in self._items(state)}
+    def _snapshot(self, state: AnyState, slot: IntArray) -> Metric[V]:
+        with self._rows.lock:
+            return self.metric._over(state.take(slot), self._rows.schema, is_view=True)
 
-    def _bounds(self, state: Keyed) -> tuple[Any, Any]:
-        return unzipped({key: self.metric._bounds_of(child.summary()) for key, child in self._items(state)})
+    def total(self) -> Metric[V]:
+        """A new inner metric, with the rows of every key."""
+        with self._rows.lock:
+            return self.metric._over(self._keyed.totals(), self._rows.schema, self.omitted)
 
-    def _interval(self, state: Keyed, confidence: float) -> tuple[Any, Any]:
-        items = self._items(state)
-        return unzipped({key: self.metric._interval_of(child.summary(), confidence) for key, child in items})
-
-    def _records(self, state: Keyed, name: str, request: Request) -> Iterator[Record]:
-        for key, child in () if name in request.left_out else self._items(state):
-            for record in self.metric._records(child.summary(), name, request):
-                record[self._field] = key
-                yield record
+    def _overall(self) -> Metric:
+        return self.total()._overall()
 
     @property
     def _title(self) -> str:
         return self.metric._title
 
+    def _objects(self, summary: KeyedSummary, question: Question) -> list[list[Any]]:
+        @np.errstate(all="ignore")
+        def read(part: Part) -> list[list[Any]]:
+            return self.metric._objects(part.state.summary(part.slots), question)
 
-def overall(metric: Metric) -> Metric:
-    """The metric with its groups and windows merged."""
-    return overall(metric.total()) if isinstance(metric, KeyedMetric) else metric
+        answers: list[list[Any]] = [[{} for _ in summary.slots] for _ in range(question.answers)]
+        for part, found in _each_part(read, summary):
+            keys, edges = part.keys.tolist(), [0, *(np.flatnonzero(np.diff(part.owners)) + 1).tolist(), len(part.slots)]
+            for dicts, values in zip(answers, found, strict=True):
+                for start, stop in itertools.pairwise(edges):
+                    dicts[part.owners[start]].update(zip(keys[start:stop], values[start:stop], strict=True))
+        return answers
+
+    def _tabulate(self, summary: KeyedSummary, name: str, request: Request) -> Iterator[Results]:
+        def read(part: Part) -> list[Results]:
+            if (wanted := request.keys.get(self.key_field)) is not None:
+                part = part.only(part.keys.trimmed().map(wanted.__contains__, bool))
+            if not len(part.slots):
+                return []
+            keys = part.keys.trimmed()
+            if None in keys.names:
+                keys = Categorical(keys.codes, [NULL_GROUP if key is None else key for key in keys.names])
+            found = list(self.metric._tabulate(part.state.summary(part.slots), name, request))
+            for results in found:
+                setattr(results, self.key_field, keys[results.slots])
+                results.slots = part.owners[results.slots]
+            return found
+
+        for _, found in _each_part(read, summary):
+            yield from found
+
+
+def _each_part(read: Callable[[Part], T], summary: KeyedSummary) -> Iterator[tuple[Part, T]]:
+    """In order, with one part for each thread under way at a time."""
+    parts = summary.parts()
+    while some := list(itertools.islice(parts, THREADS)):
+        yield from zip(some, in_parallel(read, some), strict=True)

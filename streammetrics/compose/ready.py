@@ -8,13 +8,13 @@ from ..metrics.confusion_matrix import ConfusionMatrix
 from ..metrics.labels import Accuracy, CohenKappa, HammingLoss
 from ..metrics.outcomes import F1Score, Precision, Recall, Specificity
 from ..metrics.probabilities import LogLoss
+from ..metrics.quantiles import MedianAbsoluteError
 from ..metrics.ranking import ROCAUC, AveragePrecision
 from ..metrics.regression import (
     ExplainedVariance,
     MaxError,
     MeanAbsoluteError,
     MeanSquaredError,
-    MedianAbsoluteError,
     R2Score,
     RootMeanSquaredError,
 )
@@ -46,7 +46,7 @@ def _collection(
 
 def applicable(cls: Any, settings: dict[str, Any]) -> dict[str, Any]:
     """Those of the settings that a class takes."""
-    return {name: value for name, value in settings.items() if name in cls._declared.parameters}
+    return {name: value for name, value in settings.items() if name in cls.parameters()}
 
 
 def regression_metrics(

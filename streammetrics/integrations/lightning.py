@@ -2,7 +2,6 @@
 
 from typing import Any, Literal
 
-from ..compose.flat import flat
 from ..errors import DataError, needs_extra
 from ..metric import Metric
 
@@ -58,7 +57,7 @@ class EpochMetrics(Callback):
                 self.last = synced(self.metric)
                 self.metric.reset()
                 # The ranks agree already; Lightning warns unless it is asked to reduce them.
-                module.log_dict(flat(self.last, self.prefix), sync_dist=True, reduce_fx="max")
+                module.log_dict(self.last.scalars(self.prefix, by_key=True), sync_dist=True, reduce_fx="max")
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int) -> None:
         self._begin("train", trainer, trainer.train_dataloader, batch_idx)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..compose.flat import flat
 from ..metric import Metric
 
 
@@ -31,7 +30,7 @@ def compute_metrics(metric: Metric, *, shift: bool = False) -> Callable[..., dic
         try:
             running.update(columns)
             finished = compute_result
-            return flat(running) if finished else {}
+            return running.scalars(by_key=True) if finished else {}
         finally:
             if finished:  # after an error too, since the next evaluation starts again
                 running.reset()

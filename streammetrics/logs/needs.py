@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from ..batch import Label
-from ..batch.batch import negative_fact
+from ..batch import Label, schema
+from ..compose import views
 from ..compose.collection import MetricCollection
 from ..compose.keyed import KeyedMetric
 from ..metric import Metric
@@ -42,20 +42,20 @@ class Needs:
 
     @classmethod
     def of(cls, metric: Metric) -> Self:
-        needs = metric._reading.needs
-        leaves = [leaf for leaf in metric._leaves() if isinstance(leaf, ClassifierMetric)]
+        needs = views.needs_of(metric)
+        leaves = [leaf for _, leaf in views.formulas(metric) if isinstance(leaf, ClassifierMetric)]
         return cls(
-            compares=metric._reading.compares,
-            classes="tokens" in needs,
-            tokens="tokens" in needs and "one-hot" not in needs,
-            predicted_labels="labels" in needs,
-            predicted_numbers="numbers" in needs,
-            scores="scores" in needs,
-            keys=tuple(name for name in ("group", "time") if name in needs),
-            numeric_time="numeric time" in needs,
+            compares=needs.compares,
+            classes=needs.tokens,
+            tokens=needs.tokens and not needs.one_hot,
+            predicted_labels=needs.labels,
+            predicted_numbers=needs.numbers,
+            scores=needs.scores,
+            keys=tuple(name for name in ("group", "time") if getattr(needs, name)),
+            numeric_time=needs.numeric_time,
             two_labels=any(map(_takes_two_labels, leaves)),
             positives=tuple(dict.fromkeys(leaf.pos_label for leaf in leaves if leaf.pos_label is not None)),
-            has_default_positive=any(leaf.pos_label is None and "scores" in leaf._reading.needs for leaf in leaves),
+            has_default_positive=any(leaf.pos_label is None and views.needs_of(leaf).scores for leaf in leaves),
             class_lists=tuple(dict.fromkeys(tuple(leaf.labels) for leaf in leaves if leaf.labels)),
             ignored=metric.ignore_index,
         )
@@ -82,18 +82,18 @@ def _takes_two_labels(metric: Metric) -> bool:
 
 def has_text_labels(metric: Metric) -> bool | None:
     """What the rows so far have shown; None before any."""
-    kind = metric._facts.get("kind of label")
-    return None if kind is None else bool(kind == "text")
+    kind = views.schema_of(metric).get(schema.LABEL_KIND)
+    return None if kind is None else bool(kind == schema.TEXT)
 
 
 def score_columns(metric: Metric) -> int | None:
     """How many scores each row so far has had."""
-    return metric._facts.get("number of score columns")
+    return views.schema_of(metric).get(schema.SCORE_COLUMNS)
 
 
 def negative_label(metric: Metric, positive: Label | None) -> Label | None:
     """The label beside the positive one, in the rows so far."""
-    return metric._facts.get(negative_fact(positive))
+    return views.schema_of(metric).get(schema.negative_label(positive))
 
 
 def with_labels(metric: M, labels: Sequence[Label]) -> M:
@@ -105,9 +105,7 @@ def with_labels(metric: M, labels: Sequence[Label]) -> M:
         settings["metric"] = with_labels(metric.metric, labels)
     elif isinstance(metric, ClassifierMetric):
         settings["labels"] = labels
-    labelled = type(metric)(**settings)
-    labelled._omitted = metric.omitted
-    return labelled
+    return views.with_omitted(type(metric)(**settings), metric.omitted)
 
 
 def merge_shard(total: M, shard: M) -> M:

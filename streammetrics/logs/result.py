@@ -81,7 +81,7 @@ class RunResult:
             "skipped": self.skipped,
             "arguments": self.arguments,
         }
-        storage.write(path, storage.encode(to_tree(self.metric) | {"log": log}))
+        storage.save(path, to_tree(self.metric) | {"log": log})
 
     @classmethod
     def load(cls, path: str) -> Self:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..batch.columns import column
-from ..batch.reading import column_names
+from ..batch.reader import column_names
 from .request import Columns, joined
 from .typed import TypedRows
 

@@ -1,5 +1,6 @@
 """Precision, recall and F1 for each class, as one table."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, ClassVar
@@ -8,7 +9,10 @@ import numpy as np
 
 from ..errors import NoIntervalError
 from ..messages import Message, Setting
-from ..states.state import Several, State, Summaries
+from ..results import Objects, Values
+from ..results.values import Part
+from ..states.composite import AnyState, CompositeState
+from ..states.counts import ByClass
 from .labels import LabelMetric
 from .outcomes import F1Score, OutcomeMetric, Precision, Recall
 
@@ -34,7 +38,7 @@ class Report(dict[str, Any]):
         return "\n".join(lines)
 
 
-class ClassificationReport(LabelMetric):
+class ClassificationReport(LabelMetric[Report]):
     """Each class's precision, recall, F1 and support, then their averages. `target_names` renames the classes.
 
     >>> print(ClassificationReport().update(["a", "b", "b"], ["a", "a", "b"]).compute())
@@ -51,7 +55,6 @@ class ClassificationReport(LabelMetric):
     zero_division: float = 0.0
     greater_is_better = True
     _takes_multilabel: ClassVar[bool] = True
-    _defined_when_empty: ClassVar[bool] = True
 
     def _check(self) -> None:
         super()._check()
@@ -62,53 +65,79 @@ class ClassificationReport(LabelMetric):
             average: [cls(average=average, **shared) for cls in _COLUMNS.values()] for average in averages
         }
 
-    def _new_state(self) -> State:
-        rows = [formula._live for formula in self._formulas.get("samples", ())]
-        return Several(super()._new_state(), *rows) if rows else super()._new_state()
+    def _new_state(self) -> AnyState:
+        if not self.multilabel:
+            return super()._new_state()
+        by_row = {title: formula._template for title, formula in zip(_COLUMNS, self._formulas["samples"], strict=True)}
+        return CompositeState({"labels": super()._new_state(), **by_row})
 
-    def _classes(self, summary: Any) -> Any:
-        return self._formulas[None][0]._classes(summary.parts[0] if self.multilabel else summary)
+    def _by_class(self, summary: Any) -> ByClass:
+        return self._formulas[None][0]._by_class(self._counts(summary))
 
-    def _report(self, summary: Any, read: Callable[[OutcomeMetric, Any], Any]) -> Report:
-        report, labels = Report(), self._classes(summary)
+    def _counts(self, summary: Any) -> Any:
+        return summary.parts["labels"] if self.multilabel else summary
+
+    def _reports(self, summary: Any, read: Callable[[OutcomeMetric, Any], list[Any]]) -> Values:
+        """`read` gives one formula's value in each slot."""
+        counts, (classes, outcomes) = self._counts(summary), self._by_class(summary)
+        columns = {
+            average: [
+                read(formula, summary.parts[title] if average == "samples" else counts)
+                for title, formula in zip(_COLUMNS, formulas, strict=True)
+            ]
+            for average, formulas in self._formulas.items()
+        }
+        reports = []
+        for slot in range(len(summary.count)):
+            own, report = classes.runs.span(slot), self._new_report()
+            labels, support = classes.labels[own].tolist(), outcomes.tp[own] + outcomes.fn[own]
+            rows = np.transpose([*(column[slot] for column in columns[None]), support]).tolist()
+            for name, row in zip(self._class_names(labels), rows, strict=True):
+                report[name] = dict(zip((*_COLUMNS, "support"), row, strict=True))
+            has_every_class = not self.multilabel and set(labels) >= set(counts.slot(slot).labels)
+            for average in filter(None, columns):
+                values = [column[slot] for column in columns[average]]
+                if average == "micro" and has_every_class:
+                    report["accuracy"] = values[0]
+                else:
+                    report[f"{average} avg"] = dict(zip(_COLUMNS, values, strict=True), support=float(support.sum()))
+            reports.append(report)
+        return Objects(reports, map(_parts, reports))
+
+    def _new_report(self) -> Report:
+        report = Report()
         report.digits = self.digits
-        if not summary.count:
-            return report
-        counts, *by_row = summary.parts if isinstance(summary, Summaries) else [summary]
+        return report
+
+    def _class_names(self, labels: list[Any]) -> Iterable[str]:
         if self.target_names and len(self.target_names) != len(labels):
             mend = ", less any that is ignored" if self.labels else " too"
             found = f"there are {len(labels)} classes but {len(self.target_names)} target_names"
             raise ValueError(Message(found, "; name each of " if self.labels else "; give ", Setting("labels"), mend))
-        outcomes = counts.outcomes_of(labels)
-        for average, formulas in self._formulas.items():
-            states = by_row if average == "samples" else [counts] * 3
-            columns = [*map(read, formulas, states), outcomes.tp + outcomes.fn]
-            if average is None:
-                for name, row in zip(
-                    self.target_names or map(str, labels), np.transpose(columns).tolist(), strict=True
-                ):
-                    report[name] = dict(zip((*_COLUMNS, "support"), row, strict=True))
-            elif average == "micro" and not self.multilabel and set(labels) >= set(counts.labels):
-                report["accuracy"] = columns[0]
-            else:
-                report[f"{average} avg"] = dict(zip(_COLUMNS, columns, strict=False), support=float(columns[3].sum()))
-        return report
+        return self.target_names or map(str, labels)
 
-    def _compute(self, summary: Any) -> Report:
-        return self._report(summary, lambda formula, state: formula._compute(state))
+    def _values(self, summary: Any) -> Values:
+        return self._reports(summary, lambda formula, counts: formula._values(counts).objects())
 
-    def _interval(self, summary: Any, confidence: float) -> tuple[Report, Report]:
-        def end(which: int, formula: OutcomeMetric, state: Any) -> Any:
-            try:
-                return formula._interval(state, confidence)[which]
-            except NoIntervalError:
-                return np.nan
+    def _values_when_empty(self, summary: Any) -> Values:
+        return Objects([self._new_report()], [[]])
 
-        return self._report(summary, partial(end, 0)), self._report(summary, partial(end, 1))
+    def _intervals(self, summary: Any, confidence: float) -> tuple[Values, Values]:
+        found: dict[OutcomeMetric, list[list[Any]]] = {}
 
-    def _parts(self, summary: Any, report: Report) -> Iterable[tuple[str, Any, Any]]:
-        for name, row in report.items():
-            if isinstance(row, dict):
-                yield from ((f".{title.replace('-', '_')}", name, value) for title, value in row.items())
-            else:
-                yield ".accuracy", None, row
+        def end(side: int, formula: OutcomeMetric, counts: Any) -> list[Any]:
+            if formula not in found:
+                found[formula] = [[np.nan] * len(summary.count)] * 2
+                with contextlib.suppress(NoIntervalError):
+                    found[formula] = [values.objects() for values in formula._intervals(counts, confidence)]
+            return found[formula][side]
+
+        return self._reports(summary, partial(end, 0)), self._reports(summary, partial(end, 1))
+
+
+def _parts(report: Report) -> Iterable[Part]:
+    for name, row in report.items():
+        if isinstance(row, dict):
+            yield from ((f".{title.replace('-', '_')}", name, value) for title, value in row.items())
+        else:
+            yield ".accuracy", None, row

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import numpy as np
-
-from ..batch import Label
-from ..metric import Metric
+from ..batch import Label, Needs
+from ..metric import Metric, V
 
 
-class ClassifierMetric(Metric):
+class ClassifierMetric(Metric[V]):
     """A metric whose `y_true` holds labels.
 
     Column `j` of `(n, K)` scores means `labels[j]`, or `j`. One score a row belongs to `pos_label`, which
@@ -46,31 +44,34 @@ class ClassifierMetric(Metric):
             if len(set(self.labels)) < len(self.labels) or len(set(map(type, self.labels))) > 1:
                 raise ValueError(f"labels must be distinct, and all text or all numbers: {self.labels!r:.200}")
 
-    def _needs(self) -> frozenset[str]:
-        chosen = {
-            "columns" if self.multilabel else "tokens": True,
-            "said tokens": self.multilabel is False,
-            "one-hot": self.one_hot,
-            "single label": not self._takes_multilabel,
-        }
-        return frozenset(("scores", *(need for need, is_so in chosen.items() if is_so)))
+    def _needs(self) -> Needs:
+        return Needs(
+            scores=True,
+            columns=bool(self.multilabel),
+            tokens=not self.multilabel,
+            class_axis=self.class_axis,
+            one_hot=self.one_hot,
+            class_orders=frozenset([self._labels] if self._labels else []),
+            said_tokens=self.multilabel is False,
+            single_label=not self._takes_multilabel,
+        )
 
     def _meaning(self) -> dict[str, Any]:
         return super()._meaning() | {"from_logits": self._logits, "multilabel": bool(self.multilabel)}
-
-    def _one_hot_labels(self) -> tuple[Label, ...] | None:
-        return self._labels
 
     @property
     def _logits(self) -> bool:
         return bool(self.from_logits)
 
-    def _class_axis(self) -> int | None:
-        return self.class_axis
-
     @property
     def _labels(self) -> tuple[Label, ...] | None:
         return None if self.labels is None else tuple(self.labels)
+
+    @property
+    def _chosen_columns(self) -> tuple[int, ...] | None:
+        """The columns of a multilabel task that `labels` numbers, if it does."""
+        numbers = tuple(label for label in self.labels or () if isinstance(label, int))
+        return numbers if self.multilabel and numbers else None
 
     @property
     def _positive(self) -> Label:
@@ -83,8 +84,3 @@ def _label(value: Any, setting: str) -> Label:
     if isinstance(value, int | float) and abs(value) < 2**63 and value == int(value):
         return int(value)
     raise ValueError(f"{setting} holds {value!r}, which is not text, a boolean or a whole number")
-
-
-def result(values: Any) -> Any:
-    """A Python float for a scalar; an array as it is."""
-    return values if np.ndim(values) else float(values)

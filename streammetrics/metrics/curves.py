@@ -1,13 +1,16 @@
 """Curves over every threshold, from sorted score buckets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..kernel import Array, FloatArray
-from ..states.buckets import Ranking, Rankings, Sweep
-from ..states.digest import HIGH, LOW
+from ..metric import V
+from ..results import Objects, Values
+from ..results.values import Part
+from ..states.folding import HIGH, LOW
+from ..states.rankings import Ranking, Rankings, Sweep
 from .ranking import ROUNDING, BucketMetric
 
 _NO_POINTS = Sweep(np.zeros(0), np.zeros(0), np.zeros(0))
@@ -45,13 +48,13 @@ class ThresholdCounts(NamedTuple):
         return np.array([[self.fps[-1:].sum(), 0], [self.tps[-1:].sum(), 0]])
 
 
-class CurveMetric(BucketMetric):
+class CurveMetric(BucketMetric[V]):
     """A named tuple of arrays that ends in `thresholds`; for several classes, a dict of them by label.
 
     `bounds()` gives two curves with the same thresholds, between which the exact points lie.
     """
 
-    _defined_when_empty: ClassVar[bool] = True
+    is_bulky: ClassVar[bool] = True
     _no_interval: ClassVar[str] = "ask for one at a chosen threshold, from Recall, Precision or Specificity"
 
     def _points(self, sweep: Sweep) -> Sweep:
@@ -69,14 +72,27 @@ class CurveMetric(BucketMetric):
                 ranking.positives.weight_from(thresholds, at[0]),
                 ranking.negatives.weight_from(thresholds, at[1]),
             )
-        return self._curve(Sweep(self._reported(thresholds), tp, fp), sweep.tp[-1], sweep.fp[-1])
+        return self._curve(Sweep(self.as_reported(thresholds), tp, fp), sweep.tp[-1], sweep.fp[-1])
 
-    def _compute(self, rankings: Rankings) -> Any:
-        if not rankings.count:
-            return self._curve(_NO_POINTS, np.nan, np.nan)
-        return self._keyed({label: self._traced(r) for label, r in self._classes(rankings).items()}, rankings)
+    def _as_values(self, curves: Sequence[Any], rankings: Rankings) -> Values:
+        """From a curve for each slot and class."""
+        values, labels = list(curves), list(self._columns(rankings))
+        if rankings.width > 1:
+            values = [
+                dict(zip(labels, curves[at : at + len(labels)], strict=True))
+                for at in range(0, len(curves), len(labels))
+            ]
+        return Objects(values, map(_parts, values))
+
+    def _values(self, rankings: Rankings) -> Values:
+        return self._as_values(list(map(self._traced, self._ranking(rankings))), rankings)
+
+    def _values_when_empty(self, rankings: Rankings) -> Values:
+        return Objects([self._curve(_NO_POINTS, np.nan, np.nan)], [[]])
 
     def _range(self, ranking: Ranking) -> tuple[Any, Any]:
+        if ranking.exact:
+            return (self._traced(ranking),) * 2
         worst, best = self._traced(ranking, (LOW, HIGH)), self._traced(ranking, (HIGH, LOW))
         low, high = list(map(np.fmin, worst[:-1], best)), list(map(np.fmax, worst[:-1], best))
         pad = ROUNDING * max(1.0, *(np.nan_to_num(part).max(initial=0) for part in high))
@@ -84,16 +100,20 @@ class CurveMetric(BucketMetric):
             [*(part + pad for part in high), best[-1]]
         )
 
-    def _bounds(self, rankings: Rankings) -> tuple[Any, Any] | None:
-        return self._keyed_bounds(self._range, rankings)
-
-    def _parts(self, rankings: Rankings, value: Any) -> Iterable[tuple[str, Any, Any]]:
-        if not isinstance(value, dict):
-            return _point_parts(value)
-        return ((name, (label, at), x) for label, curve in value.items() for name, at, x in _point_parts(curve))
+    def _bounds(self, rankings: Rankings) -> tuple[Values, Values] | None:
+        if (ranking := self._ranking(rankings)).exact.all():
+            return None
+        lows, highs = zip(*map(self._range, ranking), strict=True)
+        return self._as_values(lows, rankings), self._as_values(highs, rankings)
 
 
-def _point_parts(curve: Any) -> Iterator[tuple[str, Any, Any]]:
+def _parts(value: Any) -> Iterable[Part]:
+    if not isinstance(value, dict):
+        return _point_parts(value)
+    return ((name, (label, at), x) for label, curve in value.items() for name, at, x in _point_parts(curve))
+
+
+def _point_parts(curve: Any) -> Iterator[Part]:
     for name in curve._fields[:-1]:
         for threshold, value in zip(curve.thresholds.tolist(), getattr(curve, name).tolist(), strict=False):
             yield f".{name}", threshold, value
@@ -102,14 +122,14 @@ def _point_parts(curve: Any) -> Iterator[tuple[str, Any, Any]]:
 def _chosen(sweep: Sweep, inner: Array) -> Sweep:
     """The first point, the last, and those between them that `inner` marks."""
     keep = np.concatenate([[True], inner, [True]])[: len(sweep.tp)]
-    return Sweep(*(part[keep] for part in sweep))
+    return sweep.at(keep)
 
 
 def _where_tp_changes(sweep: Sweep) -> Sweep:
     return _chosen(sweep, sweep.tp[2:] != sweep.tp[:-2])
 
 
-class ROCCurve(CurveMetric):
+class ROCCurve(CurveMetric[ROC | Any]):
     """False and true positive rates at each threshold, from infinity down.
 
     `drop_intermediate` leaves out points on a straight line between their neighbours.
@@ -131,7 +151,7 @@ class ROCCurve(CurveMetric):
         return ROC(points.fp / negatives, points.tp / positives, points.thresholds)
 
 
-class PrecisionRecallCurve(CurveMetric):
+class PrecisionRecallCurve(CurveMetric[PrecisionRecall | Any]):
     """Precision and recall at each threshold, from the lowest up, ending in precision 1 and recall 0.
 
     `drop_intermediate` leaves out points inside a run of equal recall.
@@ -150,7 +170,7 @@ class PrecisionRecallCurve(CurveMetric):
         return PrecisionRecall(np.append(tp / (tp + fp), 1.0), np.append(tp / positives, 0.0), thresholds.copy())
 
 
-class DETCurve(CurveMetric):
+class DETCurve(CurveMetric[DET | Any]):
     """False positive and false negative rates, from the lowest threshold up, over the range where both change.
 
     >>> DETCurve().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).compute().fnr
@@ -162,13 +182,13 @@ class DETCurve(CurveMetric):
     def _points(self, sweep: Sweep) -> Sweep:
         sweep = _where_tp_changes(sweep.from_infinity()) if self.drop_intermediate else sweep.from_infinity()
         span = slice(sweep.fp.searchsorted(0, "right") - 1, sweep.tp.searchsorted(sweep.tp[-1]) + 1)
-        return Sweep(*(part[span][::-1].copy() for part in sweep))
+        return sweep.at(np.arange(len(sweep.tp))[span][::-1])
 
     def _curve(self, points: Sweep, positives: float, negatives: float) -> DET:
         return DET(points.fp / negatives, 1 - points.tp / positives, points.thresholds)
 
 
-class ConfusionAtThresholds(CurveMetric):
+class ConfusionAtThresholds(CurveMetric[ThresholdCounts | Any]):
     """The confusion counts at every distinct score, from the highest down. The result's `at` reads any threshold.
 
     >>> ConfusionAtThresholds().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).compute().at(0.5)

@@ -8,6 +8,8 @@ import numpy as np
 
 from ..kernel import FloatArray
 
+_FEWEST_FOR_PERCENTILES = 1000
+
 
 def normal_quantile(confidence: float) -> float:
     return NormalDist().inv_cdf((1 + confidence) / 2)
@@ -33,9 +35,10 @@ def of_mean(mean: Any, variance: Any, size: Any, confidence: float) -> tuple[Any
 def resampled(formula: Callable[[Any], Any], counts: Any, confidence: float) -> tuple[Any, Any]:
     """Percentiles of a formula over `counts.draws()`, stretched to hold its own value."""
     values: FloatArray = np.concatenate([formula(draws) for draws in counts.draws()])
-    if len(values) >= 1000:
+    value = formula(counts)
+    values = values[:, : len(value)] if np.ndim(value) else values  # less the class that the prior may add
+    if len(values) >= _FEWEST_FOR_PERCENTILES:
         low, high = np.quantile(values, [(1 - confidence) / 2, (1 + confidence) / 2], axis=0)
     else:  # very many cells allow too few draws for percentiles, but are close to normal
         low, high = (values.mean(0) + side * normal_quantile(confidence) * values.std(0, ddof=1) for side in (-1, 1))
-    value = formula(counts)
     return np.minimum(low, value), np.maximum(high, value)

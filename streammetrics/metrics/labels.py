@@ -1,26 +1,28 @@
 """Metrics of predicted labels that look at all classes together."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from ..batch import Batch, Facts
-from ..kernel import Array, FloatArray
-from ..metric import by_label
-from ..states.confusion import Confusion
-from ..states.counts import Counts, Outcomes
+from ..batch import Batch, Needs, Schema
+from ..batch.schema import LABEL_KIND, NUMBERS, TEXT
+from ..kernel import Array
+from ..metric import V
+from ..results import ByLabel, Fields, Objects, Scalars, Values
+from ..states.agreement import Agreement, Agreements
+from ..states.composite import AnyState
+from ..states.confusion import Confusion, Decision
+from ..states.counts import ByClass, Counts, Outcomes
 from ..states.moments import Moments
-from ..states.pools import ConfusionPool
-from ..states.shelves import Shelf
-from ..states.state import State
-from ..states.totals import LabelTotals, indicator_pair
-from .classifier import ClassifierMetric, result
+from ..states.totals import LabelTotals, Multilabel
+from .classifier import ClassifierMetric
 from .intervals import of_mean, resampled, wilson
-from .losses import is_ours, loss_sum, ratio_moments
+from .means import ratio_moments, row_moments
 
 
-class LabelMetric(ClassifierMetric):
+class LabelMetric(ClassifierMetric[V]):
     """A formula over `Counts`. Define `_value`, reducing along the last axis; its interval is then resampled.
 
     Predictions are labels; or `(n, K)` scores, whose largest wins; or, given a `threshold`, one score a row,
@@ -28,45 +30,48 @@ class LabelMetric(ClassifierMetric):
     """
 
     threshold: float | None = None
-    _ignores_absent_classes = False
-    """Whether `_value` is one number, which a class that is in no row leaves as it is."""
 
     def _check(self) -> None:
         super()._check()
         self._limit("threshold", *((0, 1) if self.from_logits else (-np.inf, np.inf)))
 
-    def _needs(self) -> frozenset[str]:
-        needs = super()._needs() - {"scores"} | {"labels" if self.threshold is None else "scores"}
-        return needs | {"binary"} if self._binary else needs
+    def _needs(self) -> Needs:
+        has_threshold = self.threshold is not None
+        return replace(super()._needs(), scores=has_threshold, labels=not has_threshold, binary=self._binary)
 
-    def _given_facts(self) -> Facts:
+    def _schema_of_settings(self) -> Schema:
         if not self.labels or self.multilabel:
             return {}
-        return {"kind of label": "text" if isinstance(self.labels[0], str) else "numbers"}
+        return {LABEL_KIND: TEXT if isinstance(self.labels[0], str) else NUMBERS}
 
     @property
     def _binary(self) -> bool:
         return False
 
     @property
-    def _by_row(self) -> bool:
+    def _is_by_row(self) -> bool:
         """Whether this is a mean of `_of_rows` over the rows of a multilabel task."""
         return False
 
-    def _new_state(self) -> State:
-        reading = self._labels, self.threshold, self._logits
-        if self._by_row:
-            return loss_sum(self, self._row_values)
+    @property
+    def _is_by_class(self) -> bool:
+        """Whether `_value` has an entry for each class."""
+        return False
+
+    def _new_state(self) -> AnyState:
+        self._multilabel = Multilabel(self._labels, self.threshold, self._logits)
+        if self._is_by_row:
+            return row_moments(self, self._row_values)
         if self.multilabel:
-            return LabelTotals(*reading)
+            return LabelTotals(self._multilabel)
         if self.threshold is not None:
-            return Confusion(self._labels, True, self.pos_label, self.threshold, self._logits)
-        return Confusion(self._labels, self._binary, self.pos_label if self._binary else None)
+            return Confusion(Decision(self._labels, True, self.pos_label, self.threshold, self._logits))
+        return Confusion(Decision(self._labels, self._binary, self.pos_label if self._binary else None))
 
     def _row_values(self, batch: Batch) -> tuple[Any, Any]:
-        true, pred = indicator_pair(batch, self._labels, self.threshold, self._logits)
-        if self.labels and isinstance(self.labels[0], int):
-            true, pred = true[:, np.array(self.labels)], pred[:, np.array(self.labels)]
+        true, pred = self._multilabel.indicators(batch)
+        if columns := self._chosen_columns:
+            true, pred = true[:, list(columns)], pred[:, list(columns)]
         tp, actual, called = (
             np.einsum("ij->i", flags.view(np.uint8), dtype=np.float64) for flags in (true & pred, true, pred)
         )
@@ -79,45 +84,54 @@ class LabelMetric(ClassifierMetric):
     @property
     def classes(self) -> list[Any]:
         """The labels that an array result runs over: `labels`, or the scores' columns, or those seen, sorted."""
-        return list(self._classes(self._state.summary()))
+        with self._summary() as counts:
+            if isinstance(counts, Moments | Agreements):
+                return list(self.labels or (sorted(counts.labels) if isinstance(counts, Agreements) else ()))
+            return self._by_class(counts).classes.labels.tolist()
 
-    def _classes(self, counts: Counts) -> Any:
-        return self.labels or getattr(counts, "classes", ())
+    def _by_class(self, counts: Counts) -> ByClass:
+        return counts.by_class(self.labels, columns=self._has_our_formula)
 
     def _value(self, counts: Counts) -> Any:
         raise NotImplementedError
 
-    def _compute(self, counts: Any) -> Any:
-        return ratio_moments(counts)[0].item() if self._by_row else result(self._value(counts))
+    def _values(self, counts: Any) -> Values:
+        if self._is_by_row:
+            return Scalars(ratio_moments(counts)[0][:, 0])
+        if self._has_our_formula:
+            return self._as_values(self._value(counts), counts)
+        return self._gathered([self._value(counts.slot(place)) for place in range(len(counts.count))], counts)
 
-    def _values_at_once(self, shelf: Shelf) -> list[Any] | None:
-        if not (is_ours(self) and isinstance(shelf, ConfusionPool) and self._ignores_absent_classes):
-            return None
-        stacks = shelf.side_by_side()
-        return None if stacks is None else np.concatenate([self._value(counts) for counts in stacks]).tolist()
+    def _as_values(self, numbers: Array, counts: Counts) -> Values:
+        return ByLabel(numbers, self._by_class(counts).classes) if self._is_by_class else Scalars(numbers)
 
-    def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
-        if self._by_row:
-            low, high = np.clip(of_mean(*ratio_moments(counts), counts.effective_size, confidence), 0, 1)[:, 0]
-        else:
-            low, high = resampled(self._value, counts, confidence)
-        return result(low), result(high)
+    def _gathered(self, values: list[Any], counts: Counts) -> Values:
+        """From each slot's own value: a number, or an array over its classes."""
+        if not np.ndim(values[0]):
+            return Scalars(np.array(values, np.float64))
+        labels = (self._by_class(counts.slot(place)).classes.labels.tolist() for place in range(len(values)))
+        return Objects(values, (zip([""] * len(v), own, v, strict=True) for own, v in zip(labels, values, strict=True)))
 
-    def _parts(self, counts: Counts, value: Any) -> Iterable[tuple[str, Any, Any]]:
-        return by_label(self._classes(counts), value)
+    def _intervals(self, counts: Any, confidence: float) -> tuple[Values, Values]:
+        if self._is_by_row:
+            low, high = np.clip(of_mean(*ratio_moments(counts), counts.effective_size, confidence), 0, 1)[..., 0]
+            return Scalars(low), Scalars(high)
+        ends = [resampled(self._value, counts.slot(place), confidence) for place in range(len(counts.count))]
+        low, high = (self._gathered([pair[side] for pair in ends], counts) for side in (0, 1))
+        return low, high
 
 
-class _ShareOfRows(LabelMetric):
-    _ignores_absent_classes = True
+class _ShareOfRows(LabelMetric[float]):
     _takes_multilabel: ClassVar[bool] = True
 
     @property
-    def _by_row(self) -> bool:
+    def _is_by_row(self) -> bool:
         return bool(self.multilabel)
 
-    def _wilson(self, counts: Counts | Moments, share: float, confidence: float) -> tuple[Any, Any]:
-        low, high = wilson(share, np.sum(counts.effective_size), confidence)
-        return float(low), float(high)
+    def _new_state(self) -> AnyState:
+        # Under a threshold there are but four cells, which other metrics share.
+        needs_no_cells = self.threshold is None and not self.multilabel and self._has_our_formula
+        return Agreement(self._labels) if needs_no_cells else super()._new_state()
 
 
 class Accuracy(_ShareOfRows):
@@ -135,19 +149,23 @@ class Accuracy(_ShareOfRows):
     def _of_rows(self, o: Outcomes) -> tuple[Any, Any]:
         return (o.fp + o.fn == 0,) * 2
 
-    def _value(self, counts: Counts) -> Any:
+    def _right_and_total(self, counts: Any) -> tuple[Any, Any]:
+        if isinstance(counts, Moments):
+            return counts.absolute_error[:, 0], counts.weight[:, 0]  # a plain sum keeps whole numbers whole
         right, wrong = counts.right_and_wrong()
-        return right / (right + wrong) if self.normalize else right
+        return right, right + wrong
 
-    def _compute(self, counts: Any) -> float:
-        if self._by_row:
-            return float(counts.absolute_error.item() / (counts.weight.item() if self.normalize else 1))
-        return super()._compute(counts)
+    def _value(self, counts: Counts) -> Any:
+        right, total = self._right_and_total(counts)
+        return right / total if self.normalize else right
 
-    def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
-        scale = 1.0 if self.normalize else float(counts.weight.sum())
-        low, high = self._wilson(counts, self._compute(counts) / scale, confidence)
-        return low * scale, high * scale
+    def _values(self, counts: Any) -> Values:
+        return Scalars(self._value(counts)) if self._is_by_row else super()._values(counts)
+
+    def _intervals(self, counts: Any, confidence: float) -> tuple[Values, Values]:
+        right, total = self._right_and_total(counts)
+        low, high = wilson(right / total, counts.effective_size.ravel(), confidence)
+        return Scalars(low if self.normalize else low * total), Scalars(high if self.normalize else high * total)
 
 
 class HammingLoss(_ShareOfRows):
@@ -166,15 +184,19 @@ class HammingLoss(_ShareOfRows):
         right, wrong = counts.right_and_wrong()
         return wrong / (right + wrong)
 
-    def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
-        return (
-            super()._interval(counts, confidence)
-            if self._by_row
-            else self._wilson(counts, self._value(counts), confidence)
-        )
+    def _intervals(self, counts: Any, confidence: float) -> tuple[Values, Values]:
+        if self._is_by_row:
+            return super()._intervals(counts, confidence)
+        low, high = wilson(self._of_each_slot(self._value, counts), counts.effective_size, confidence)
+        return Scalars(low), Scalars(high)
 
 
-class BalancedAccuracy(LabelMetric):
+def _shares(counts: Counts) -> list[Array]:
+    """The outcomes as shares of their slot's weight."""
+    return [part / counts.classes.runs.spread(counts.total) for part in counts.outcomes]
+
+
+class BalancedAccuracy(LabelMetric[float]):
     """The mean recall of the classes that occur in `y_true`; `adjusted` moves chance to 0.
 
     >>> BalancedAccuracy().update([0, 0, 0, 1], [0, 0, 0, 0]).compute()
@@ -183,16 +205,15 @@ class BalancedAccuracy(LabelMetric):
 
     adjusted: bool = False
     greater_is_better = True
-    _ignores_absent_classes = True
 
     def _value(self, counts: Counts) -> Any:
-        tp, _, fn, _ = counts.outcomes
-        classes = (tp + fn > 0).sum(-1)
-        mean = np.nansum(tp / (tp + fn), -1) / classes
+        (tp, _, fn, _), over_classes = counts.outcomes, counts.classes.runs.sum
+        classes = over_classes(tp + fn > 0)
+        mean = over_classes(np.nan_to_num(tp / (tp + fn))) / classes
         return np.where(classes > 1, (mean * classes - 1) / (classes - 1), np.nan) if self.adjusted else mean
 
 
-class MatthewsCorrCoef(LabelMetric):
+class MatthewsCorrCoef(LabelMetric[float]):
     """The correlation of predicted with true labels, from -1 to 1; 0 if either side has a single class.
 
     >>> round(MatthewsCorrCoef().update([0, 0, 1, 1], [0, 1, 1, 1]).compute(), 4)
@@ -200,12 +221,11 @@ class MatthewsCorrCoef(LabelMetric):
     """
 
     greater_is_better = True
-    _ignores_absent_classes = True
 
     def _value(self, counts: Counts) -> Any:
-        tp, fp, fn, tn = (part / counts.weight.sum(-1, keepdims=True) for part in counts.outcomes)
-        spread = np.sqrt(((tp + fn) * (tn + fp)).sum(-1) * ((tp + fp) * (tn + fn)).sum(-1))
-        return np.where(spread > 0, (tp * tn - fp * fn).sum(-1) / spread, 0)
+        (tp, fp, fn, tn), over_classes = _shares(counts), counts.classes.runs.sum
+        spread = np.sqrt(over_classes((tp + fn) * (tn + fp)) * over_classes((tp + fp) * (tn + fn)))
+        return np.where(spread > 0, over_classes(tp * tn - fp * fn) / spread, 0)
 
 
 class Ratios(NamedTuple):
@@ -213,7 +233,7 @@ class Ratios(NamedTuple):
     negative: float
 
 
-class LikelihoodRatios(LabelMetric):
+class LikelihoodRatios(LabelMetric[Ratios]):
     """How a positive and a negative prediction each multiply the odds: `(tpr / fpr, fnr / tnr)`.
 
     `replace_undefined_by`, one number or a pair, stands in where a denominator is 0.
@@ -236,22 +256,22 @@ class LikelihoodRatios(LabelMetric):
         return True
 
     def _value(self, counts: Counts) -> Any:
-        tp, fp, fn, tn = counts.outcomes_of([self._positive])
+        classes, outcomes = counts.by_class([self._positive])
+        tp, fp, fn, tn = (classes.runs.sum(part)[..., None] for part in outcomes)
         positives, negatives = np.append(tp, fn, -1) / (tp + fn), np.append(fp, tn, -1)
         return np.where(negatives > 0, positives / negatives * (fp + tn), np.array(self.replace_undefined_by))
 
-    def _compute(self, counts: Counts) -> Ratios:
-        return Ratios(*self._value(counts).tolist())
+    def _as_values(self, numbers: Array, counts: Counts) -> Values:
+        return Fields(numbers, Ratios, [f".{name}" for name in Ratios._fields])
 
-    def _interval(self, counts: Counts, confidence: float) -> tuple[Any, Any]:
-        low, high = super()._interval(counts, confidence)
-        return Ratios(*low.tolist()), Ratios(*high.tolist())
+    def _gathered(self, values: list[Any], counts: Counts) -> Values:
+        return self._as_values(np.array(values), counts)
 
-    def _parts(self, counts: Counts, value: Any) -> Iterable[tuple[str, Any, Any]]:
-        return [(f".{name}", None, getattr(value, name, value)) for name in Ratios._fields]
+    def _values_when_empty(self, counts: Counts) -> Values:
+        return Objects([np.nan], [[(f".{name}", None, np.nan) for name in Ratios._fields]])
 
 
-class CohenKappa(LabelMetric):
+class CohenKappa(LabelMetric[float]):
     """Agreement beyond chance; `replace_undefined_by` where chance alone would agree on every row.
 
     `weights` "linear" or "quadratic" penalise a miss by how many places apart its labels are in `classes`.
@@ -267,29 +287,23 @@ class CohenKappa(LabelMetric):
     def _check(self) -> None:
         super()._check()
         self._choose("weights", None, "linear", "quadratic")
-        self._ignores_absent_classes = self.weights is None
 
     def _value(self, counts: Counts) -> Any:
-        counts = counts.among(self._classes(counts))
-        tp, fp, fn, tn = (part / counts.weight.sum(-1, keepdims=True) for part in counts.outcomes)
+        counts = counts.among(self.labels) if self.labels else counts.with_columns() if self.weights else counts
+        (tp, fp, fn, tn), classes = _shares(counts), counts.classes.runs
         true, pred, distance = tp + fn, tp + fp, abs(counts.true - counts.pred)
         penalty: Array
         if self.weights is None:
-            penalty, chance = distance > 0, (pred * (tn + fp)).sum(-1)
+            penalty, chance = distance > 0, classes.sum(pred * (tn + fp))
         elif self.weights == "linear":  # a pair of labels pays once for each gap that it spans
-            penalty, chance = distance, (_below(true) * _above(pred) + _below(pred) * _above(true)).sum(-1)
+            spanning = classes.up_to(true) * classes.after(pred) + classes.up_to(pred) * classes.after(true)
+            penalty, chance = distance, classes.sum(spanning)
         else:
-            place = np.arange(len(counts.labels))
-            centre = (true * place).sum(-1, keepdims=True), (pred * place).sum(-1, keepdims=True)
-            spread = (true * (place - centre[0]) ** 2 + pred * (place - centre[1]) ** 2).sum(-1)
-            penalty, chance = distance**2, spread + (centre[0] - centre[1]).sum(-1) ** 2
-        kappa = 1 - counts.weight @ penalty / counts.weight.sum(-1) / chance
+            place = classes.places
+            true_centre, pred_centre = classes.sum(true * place), classes.sum(pred * place)
+            spread = (
+                true * (place - classes.spread(true_centre)) ** 2 + pred * (place - classes.spread(pred_centre)) ** 2
+            )
+            penalty, chance = distance**2, classes.sum(spread) + (true_centre - pred_centre) ** 2
+        kappa = 1 - counts.cells.runs.sum(counts.weight * penalty) / counts.total / chance
         return np.where(chance > 0, kappa, self.replace_undefined_by)
-
-
-def _below(shares: FloatArray) -> FloatArray:
-    return shares.cumsum(-1)[..., :-1]
-
-
-def _above(shares: FloatArray) -> FloatArray:
-    return _below(shares[..., ::-1])[..., ::-1]

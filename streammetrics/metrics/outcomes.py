@@ -1,19 +1,18 @@
 """Metrics of each class against the rest, and their averages."""
 
-from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from ..kernel import FloatArray
+from ..results import NumberOrArray, Values
 from ..settings import required
-from ..states.counts import Counts, Outcomes
-from .classifier import result
+from ..states.counts import ByClass, Counts, Outcomes
 from .intervals import wilson
 from .labels import LabelMetric
 
 
-class OutcomeMetric(LabelMetric):
+class OutcomeMetric(LabelMetric[NumberOrArray]):
     """A ratio of one class's `Outcomes`. Define `_ratio`, as a numerator and a denominator.
 
     `average` is "binary" for `pos_label` alone, "micro" to pool the classes, "macro" or "weighted" for a mean
@@ -35,11 +34,14 @@ class OutcomeMetric(LabelMetric):
             self.zero_division = 0.0
         if self.zero_division == self.zero_division:
             self._choose("zero_division", 0, 1, np.nan)
-        self._ignores_absent_classes = self.average in ("binary", "macro", "weighted")
 
     @property
-    def _by_row(self) -> bool:
+    def _is_by_row(self) -> bool:
         return self.average == "samples"
+
+    @property
+    def _is_by_class(self) -> bool:
+        return self.average is None
 
     def _of_rows(self, o: Outcomes) -> tuple[Any, Any]:
         with np.errstate(all="ignore"):
@@ -50,48 +52,48 @@ class OutcomeMetric(LabelMetric):
     def _binary(self) -> bool:
         return self.average == "binary"
 
-    def _classes(self, counts: Counts) -> Any:
+    def _by_class(self, counts: Counts) -> ByClass:
         if self._binary:
-            return [self._positive]
-        # A class that no row holds keeps its place in an array, but enters no average.
-        classes = super()._classes(counts) if self.average is None else self.labels or getattr(counts, "labels", ())
+            return counts.by_class([self._positive])
+        # A class that only has a column of scores keeps its place in an array, but enters no average.
+        found = counts.by_class(self.labels, columns=self.average is None)
         if self.ignore_index is None:
-            return classes
-        return [label for label in classes if label != self.ignore_index]
+            return found
+        return found.keeping(found.classes.labels.map(lambda label: label != self.ignore_index, bool))
 
     def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
         raise NotImplementedError
 
     def _outcomes(self, counts: Counts) -> Outcomes:
-        outcomes = counts.outcomes_of(self._classes(counts))
-        return Outcomes(*(part.sum(-1) for part in outcomes)) if self.average in ("binary", "micro") else outcomes
+        classes, outcomes = self._by_class(counts)
+        return Outcomes(*map(classes.runs.sum, outcomes)) if self.average in ("binary", "micro") else outcomes
 
     def _divided(self, outcomes: Outcomes) -> FloatArray:
         numerator, denominator = self._ratio(outcomes)
         return np.where(denominator > 0, numerator / denominator, self.zero_division)
 
     def _value(self, counts: Counts) -> Any:
-        outcomes = self._outcomes(counts)
-        values = self._divided(outcomes)
         if self.average not in ("macro", "weighted"):
-            return values
+            return self._divided(self._outcomes(counts))
+        (_, classes), outcomes = self._by_class(counts)
+        values = self._divided(outcomes)
         weights = defined = values == values
         if values.ndim > 1 and not self.labels:  # the counts of several samples, some of which may lack a class
             weights = defined = defined & (outcomes.tp + outcomes.fp + outcomes.fn > 0)
         if self.average == "weighted":
             support = (outcomes.tp + outcomes.fn) * defined
-            weights = np.where(support.any(-1, keepdims=True), support, defined)
-        return (np.where(defined, values, 0) * weights).sum(-1) / weights.sum(-1)
+            weights = np.where(classes.spread(classes.sum(support)) > 0, support, defined)
+        return classes.sum(np.where(defined, values, 0) * weights) / classes.sum(weights)
 
-    def _interval(self, counts: Any, confidence: float) -> tuple[Any, Any]:
+    def _intervals(self, counts: Any, confidence: float) -> tuple[Values, Values]:
         if self._is_proportion and self.average in ("binary", None):
             part, whole = self._ratio(self._outcomes(counts))
-            squares = self._ratio(self._outcomes(replace(counts, weight=counts.squared_weight)))[1]
+            squares = self._ratio(self._outcomes(counts.squared()))[1]
             low, high = wilson(part / whole, whole**2 / squares, confidence)
-            return result(low), result(high)
+            return self._as_values(low, counts), self._as_values(high, counts)
         if self.multilabel and self.average not in ("samples", None):
             raise self._refusal("how a row's labels vary together is not kept; use average=None or 'samples'")
-        return super()._interval(counts, confidence)
+        return super()._intervals(counts, confidence)
 
 
 class Precision(OutcomeMetric):

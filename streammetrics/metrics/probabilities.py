@@ -4,21 +4,46 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from ..batch import Batch, Facts
+from ..batch import Batch
 from ..batch.scores import by_row, log_probability, picked, sigmoid, softmax
 from ..errors import DataError
 from ..kernel import Array, FloatArray, Out, kernel
-from ..states.confusion import ClassTotals, admits_score
+from ..states.composite import AnyState, CompositeState, Summaries
+from ..states.confusion import ClassTotals, Decision
+from ..states.counts import Counts
 from ..states.moments import Moments
-from ..states.state import Several, State, Summaries
 from .classifier import ClassifierMetric
 from .intervals import wilson
-from .losses import MeanLoss
+from .means import MeanLoss, RowMetric
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
-class ScoreLoss(MeanLoss, ClassifierMetric):
+class ScoreMetric(ClassifierMetric[float], RowMetric[float]):
+    """A formula over a number that each row's scores give."""
+
+    takes_probabilities: ClassVar[bool] = True
+    """Whether scores must be probabilities, unless they are logits."""
+
+    def _loss(self, batch: Batch) -> Any:
+        scores = batch.class_scores(self.takes_probabilities and not self.from_logits)
+        if self.multilabel:
+            return self._binary_loss(batch.indicators("y_true").ravel(), scores.ravel()).reshape(scores.shape).mean(1)
+        if scores.ndim == 1:
+            return self._binary_loss(batch.positives(self.pos_label)[0], scores)
+        return self._class_loss(batch.class_codes(self._labels, scores.shape[1]), scores)
+
+    def _of_rows(self, batch: Batch) -> Any:
+        return self._loss(batch)
+
+    def _binary_loss(self, positive: Array, scores: Array) -> FloatArray:
+        raise DataError(f"{type(self).__name__} needs a score for each class, not one a row")
+
+    def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
+        raise NotImplementedError
+
+
+class ScoreLoss(ScoreMetric, MeanLoss[float]):
     """The mean of a loss of scores. Define `_binary_loss`, and `_class_loss` for `(n, K)` scores.
 
     With `multilabel`, a row's loss is the mean of its labels' binary losses.
@@ -26,37 +51,13 @@ class ScoreLoss(MeanLoss, ClassifierMetric):
 
     _least: ClassVar[float] = 0.0
     _takes_multilabel: ClassVar[bool] = True
-    _takes_probabilities: ClassVar[bool] = True
-
-    def _check(self) -> None:
-        super()._check()
-        self._needs_probabilities = self._takes_probabilities and not self.from_logits
-
-    def _admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
-        is_binary = facts.get("number of score columns") == 1
-        return is_binary and admits_score(y_true, y_pred, facts, self.pos_label, self._needs_probabilities)
-
-    def _loss(self, batch: Batch) -> Any:
-        scores = batch.scores(probabilities=self._needs_probabilities)
-        batch.settle("number of score columns", 1 if scores.ndim == 1 else scores.shape[1])
-        if self.multilabel:
-            return self._binary_loss(batch.indicators("y_true").ravel(), scores.ravel()).reshape(scores.shape).mean(1)
-        if scores.ndim == 1:
-            return self._binary_loss(batch.positives(self.pos_label)[0], scores)
-        return self._class_loss(batch.class_codes(self._labels, scores.shape[1]), scores)
-
-    def _binary_loss(self, positive: Array, scores: Array) -> FloatArray:
-        raise DataError(f"{type(self).__name__} needs (n, K) scores, one for each class")
-
-    def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
-        raise NotImplementedError
 
 
 def _margins(positive: Array, scores: Array) -> FloatArray:
     return (2.0 * positive - 1) * scores
 
 
-class _CrossEntropy(ScoreLoss):
+class _CrossEntropy(ScoreMetric):
     def _binary_loss(self, positive: Array, scores: Array) -> FloatArray:
         if not self.from_logits:
             return _surprise(positive, scores)
@@ -69,7 +70,7 @@ class _CrossEntropy(ScoreLoss):
         return _surprise(np.ones(len(codes), bool), by_row(picked, scores, codes, light=True))
 
 
-class LogLoss(_CrossEntropy):
+class LogLoss(_CrossEntropy, ScoreLoss):
     """Cross-entropy: the mean of `-log` of the true label's probability; its sum with `normalize=False`.
 
     Probabilities are clipped to float64's epsilon, so a certain mistake costs 36.04. Logits are not clipped.
@@ -84,20 +85,20 @@ class LogLoss(_CrossEntropy):
         return mean if self.normalize else mean * losses.weight
 
 
-class Perplexity(_CrossEntropy):
+class Perplexity(_CrossEntropy, ScoreLoss):
     """`exp` of the log loss: among how many equally likely labels the model is, in effect, choosing.
 
     >>> Perplexity(from_logits=True).update([0, 3], [[0, 0, 0, 0], [1, 1, 1, 1]]).compute()
     4.0
     """
 
-    _same_loss_as = LogLoss
+    _same_rows_as = LogLoss
 
     def _from_mean(self, mean: FloatArray, losses: Moments) -> FloatArray:
         return np.exp(mean)
 
 
-class _SquaredMiss(ScoreLoss):
+class _SquaredMiss(ScoreMetric):
     def _scale(self, classes: int) -> float:
         return 1.0
 
@@ -113,7 +114,7 @@ class _SquaredMiss(ScoreLoss):
         return self._scale(scores.shape[1]) * by_row(squares, scores, codes)
 
 
-class BrierScore(_SquaredMiss):
+class BrierScore(_SquaredMiss, ScoreLoss):
     """The mean squared distance from the predicted probabilities to the one-hot truth.
 
     `scale_by_half` halves it, to lie between 0 and 1; "auto" does so for two classes.
@@ -132,23 +133,21 @@ class BrierScore(_SquaredMiss):
         return 0.5 if (classes == 2 if self.scale_by_half == "auto" else self.scale_by_half) else 1.0
 
 
-class _AgainstBaseRates(ScoreLoss):
+class _AgainstBaseRates(ScoreMetric):
     greater_is_better = True
-    _takes_multilabel: ClassVar[bool] = False
 
-    def _new_state(self) -> State:
-        return Several(super()._new_state(), ClassTotals())
+    def _new_state(self) -> AnyState:
+        return CompositeState({"losses": super()._new_state(), "classes": ClassTotals(Decision())})
 
-    def _null_loss(self, rates: FloatArray) -> Any:
+    def _null_losses(self, rates: FloatArray) -> FloatArray:
+        """What each class adds to the loss of always predicting the classes' shares."""
         raise NotImplementedError
 
     def _value(self, summary: Summaries) -> FloatArray:
-        losses, classes = summary.parts
-        rates = classes.weight / classes.weight.sum()
-        return 1 - losses.mean() / (self._null_loss(rates) if len(rates) > 1 else np.nan)
-
-    def _ends(self, moments: Any, confidence: float) -> Any:
-        raise self._refusal()
+        classes: Counts = summary.parts["classes"]
+        runs = classes.cells.runs
+        null = runs.sum(self._null_losses(classes.weight / runs.spread(classes.total)))
+        return 1 - summary.parts["losses"].mean() / np.where(runs.shaped(runs.lengths) > 1, null, np.nan)[..., None]
 
 
 class D2LogLossScore(_AgainstBaseRates, _CrossEntropy):
@@ -158,8 +157,8 @@ class D2LogLossScore(_AgainstBaseRates, _CrossEntropy):
     0.0
     """
 
-    def _null_loss(self, rates: FloatArray) -> Any:
-        return -rates @ np.log(rates)
+    def _null_losses(self, rates: FloatArray) -> FloatArray:
+        return -rates * np.log(rates)
 
 
 class D2BrierScore(_AgainstBaseRates, _SquaredMiss):
@@ -169,8 +168,8 @@ class D2BrierScore(_AgainstBaseRates, _SquaredMiss):
     0.5
     """
 
-    def _null_loss(self, rates: FloatArray) -> Any:
-        return rates @ (1 - rates)
+    def _null_losses(self, rates: FloatArray) -> FloatArray:
+        return rates * (1 - rates)
 
 
 class HingeLoss(ScoreLoss):
@@ -180,7 +179,7 @@ class HingeLoss(ScoreLoss):
     0.25
     """
 
-    _takes_probabilities: ClassVar[bool] = False
+    takes_probabilities: ClassVar[bool] = False
 
     def _binary_loss(self, positive: Array, scores: Array) -> FloatArray:
         return np.maximum(1 - _margins(positive, scores), 0)
@@ -193,7 +192,7 @@ class HingeLoss(ScoreLoss):
         return np.maximum(1 - by_row(margins, scores, codes), 0)
 
 
-class TopKAccuracy(ScoreLoss):
+class TopKAccuracy(ScoreMetric):
     """The share of rows whose true label is among the `k` highest of their `(n, K)` scores.
 
     Of equal scores, the later column ranks higher. `normalize=False` gives the number of rows.
@@ -205,8 +204,7 @@ class TopKAccuracy(ScoreLoss):
     k: int = 2
     normalize: bool = True
     greater_is_better = True
-    _takes_multilabel: ClassVar[bool] = False
-    _takes_probabilities: ClassVar[bool] = False
+    takes_probabilities: ClassVar[bool] = False
 
     def _check(self) -> None:
         super()._check()

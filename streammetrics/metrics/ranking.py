@@ -1,26 +1,30 @@
 """How well scores rank positives above negatives, from sorted score buckets."""
 
-from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from ..batch import Batch
+from ..batch import Batch, Needs
 from ..batch.scores import sigmoid
-from ..kernel import Array, FloatArray, kernel, strict
-from ..metric import by_label
-from ..states.buckets import Buckets, Ranking, Rankings, Sweep, pooled
-from ..states.digest import HIGH, LOW, WEIGHT
-from ..states.state import State
+from ..kernel import FloatArray
+from ..metric import V
+from ..results import ByLabel, NumberOrArray, Scalars, Values
+from ..states.buckets import Buckets, Scoring
+from ..states.composite import AnyState
+from ..states.counts import Classes
+from ..states.folding import HIGH, LOW
+from ..states.rankings import Ranking, Rankings, Sweep
 from ..states.totals import check_columns
+from .areas import delong, mean_precision, roc_area, within_rows
 from .classifier import ClassifierMetric
-from .intervals import normal_quantile, of_mean, wilson
-from .losses import loss_sum
+from .intervals import of_mean
+from .means import row_moments
 
 ROUNDING = 1e-12
 
 
-class BucketMetric(ClassifierMetric):
+class BucketMetric(ClassifierMetric[V]):
     """A formula over sorted score buckets: exact up to `capacity` distinct scores a class, then bounded.
 
     One score a row may be any finite number. `(n, K)` scores are taken one class against the rest, unless
@@ -36,43 +40,42 @@ class BucketMetric(ClassifierMetric):
         super()._check()
         self._limit("capacity", 16, 2**30, int)
 
-    def _needs(self) -> frozenset[str]:
-        is_open = self.from_logits is None and not self.multilabel
-        return super()._needs() | {"probabilities"} if is_open else super()._needs()
+    def _needs(self) -> Needs:
+        return replace(super()._needs(), probabilities=self.from_logits is None and not self.multilabel)
 
-    def _new_state(self) -> State:
-        return Buckets(self._labels, self.pos_label, self._logits, bool(self.multilabel), self.capacity, False)
+    def _new_state(self) -> AnyState:
+        return Buckets(Scoring(self._labels, self.pos_label, self._logits, bool(self.multilabel), self.capacity))
 
     @property
     def classes(self) -> list[Any]:
         """The labels that a per-class result runs over."""
-        summary = self._state.summary()
-        return list(self._classes(summary) if isinstance(summary, Rankings) else self.labels or ())
+        with self._summary() as summary:
+            return list(self._columns(summary) if isinstance(summary, Rankings) else self.labels or ())
 
-    def _classes(self, rankings: Rankings) -> dict[Any, Ranking]:
-        if len(rankings.classes) == 1:
-            return {self._positive: rankings.classes[0]}
-        if self.multilabel and self.labels and isinstance(self.labels[0], int) and rankings.count:
-            return {j: rankings.classes[int(j)] for j in self.labels}
-        pairs = zip(self.labels or range(len(rankings.classes)), rankings.classes, strict=False)
-        return {label: ranking for label, ranking in pairs if label != self.ignore_index}
+    def rankings(self) -> dict[Any, Ranking]:
+        """For each of `classes`, the scores of its positives and of its negatives."""
+        with self._summary() as summary:
+            return {label: self._ranking(summary).task(j) for j, label in enumerate(self._columns(summary))}
 
-    def _keyed(self, results: dict[Any, Any], rankings: Rankings) -> Any:
-        """The results by label, or for a binary task the only one."""
-        return results if len(rankings.classes) > 1 else results[self._positive]
+    def as_reported(self, scores: Any) -> Any:
+        """Thresholds as results give them: probabilities, even where the scores are logits."""
+        return np.where(scores == np.inf, np.inf, sigmoid(scores)) if self.from_logits else scores
 
-    def _keyed_bounds(self, ends: Callable[[Ranking], tuple[Any, Any]], rankings: Rankings) -> tuple[Any, Any] | None:
-        if all(ranking.exact for ranking in rankings.classes):
-            return None
-        pairs = {label: ends(ranking) for label, ranking in self._classes(rankings).items()}
-        low, high = (self._keyed({label: pair[i] for label, pair in pairs.items()}, rankings) for i in (0, 1))
-        return low, high
+    def _columns(self, rankings: Rankings) -> dict[Any, int]:
+        """The column of each class that the results cover."""
+        if rankings.width <= 1:
+            return {self._positive: 0} if rankings.width else {}
+        if columns := self._chosen_columns:
+            return dict(zip(columns, columns, strict=True))
+        labels = self.labels or range(rankings.width)
+        return {label: j for j, label in enumerate(labels) if label != self.ignore_index}
 
-    def _reported(self, thresholds: Any) -> Any:
-        return np.where(thresholds == np.inf, np.inf, sigmoid(thresholds)) if self.from_logits else thresholds
+    def _ranking(self, rankings: Rankings) -> Ranking:
+        """A task for each slot and class."""
+        return rankings.of_columns(tuple(self._columns(rankings).values()))
 
 
-class RankingMetric(BucketMetric):
+class RankingMetric(BucketMetric[NumberOrArray]):
     """One number from a `Sweep`. Define `_value`; it must not fall as true positives rise or false ones fall.
 
     Over several classes, `average` is "macro", "weighted" by positives, "micro" to pool them, or None for
@@ -93,74 +96,80 @@ class RankingMetric(BucketMetric):
         """Whether two classes, each against the other, have the same value."""
         return False
 
-    def _needs(self) -> frozenset[str]:
+    def _needs(self) -> Needs:
         is_open = self.average == "auto" and self.pos_label is None and not (self.multilabel or self._is_symmetric)
-        return super()._needs() | {"not two columns"} if is_open else super()._needs()
+        return replace(super()._needs(), not_two_columns=is_open)
 
     def _meaning(self) -> dict[str, Any]:
         return super()._meaning() | {"average": "macro" if self.average == "auto" else self.average}
 
-    def _new_state(self) -> State:
-        return loss_sum(self, self._row_values) if self.average == "samples" else super()._new_state()
+    def _new_state(self) -> AnyState:
+        return row_moments(self, self._row_values) if self.average == "samples" else super()._new_state()
 
     def _row_values(self, batch: Batch) -> FloatArray:
         flags, scores = batch.indicators("y_true"), batch.scores()
         check_columns(self._labels, flags.shape[1])
-        if self.labels and isinstance(self.labels[0], int):
-            flags, scores = (part.take(np.array(self.labels), axis=1) for part in (flags, scores))
-        return self._of_rows(*_within_rows(flags, scores, scores.argsort(1)))
+        if columns := self._chosen_columns:
+            flags, scores = (part.take(columns, axis=1) for part in (flags, scores))
+        return self._of_rows(*within_rows(flags, scores))
 
-    def _of_rows(self, area: FloatArray, mean_precision: FloatArray) -> FloatArray:
+    def _of_rows(self, area: FloatArray, precision: FloatArray) -> FloatArray:
         raise NotImplementedError
 
-    def _value(self, sweep: Sweep) -> float:
+    def _value(self, sweep: Sweep) -> Any:
         raise NotImplementedError
 
-    def _range(self, ranking: Ranking) -> tuple[float, float]:
-        return self._value(ranking.worst), self._value(ranking.best)
+    def _of_each_task(self, sweep: Sweep) -> FloatArray:
+        if self._has_our_formula:
+            return self._value(sweep)
+        return np.array([self._value(sweep.task(place)) for place in range(len(sweep.runs))], np.float64)
 
-    def _ends(self, ranking: Ranking, confidence: float) -> tuple[float, float]:
+    def _range(self, ranking: Ranking) -> tuple[FloatArray, FloatArray]:
+        return self._of_each_task(ranking.worst), self._of_each_task(ranking.best)
+
+    def _ends(self, ranking: Ranking, confidence: float) -> tuple[FloatArray, FloatArray]:
         raise self._refusal()
 
-    def _rankings(self, rankings: Rankings) -> list[Ranking]:
-        classes = list(self._classes(rankings).values())
-        return [pooled(classes)] if self.average == "micro" and len(classes) > 1 else classes
+    def _tasks(self, rankings: Rankings) -> Ranking:
+        ranking, classes = self._ranking(rankings), len(self._columns(rankings))
+        if self.average == "micro" and classes > 1:
+            return Ranking(ranking.positives.pooled(classes), ranking.negatives.pooled(classes))
+        return ranking
 
-    def _averaged(self, values: Any, classes: list[Ranking], rankings: Rankings) -> Any:
-        values = np.array(values, np.float64)
-        if self.average is None and len(rankings.classes) > 1:
-            return values
-        if self.average != "weighted" or len(values) == 1:
-            return float(values.mean())
-        support = np.array([ranking.positives.weight for ranking in classes])
-        return float(np.where(support > 0, values, 0) @ support / support.sum())
+    def _averaged(self, values: FloatArray, ranking: Ranking, rankings: Rankings) -> Values:
+        slots = len(rankings.count)
+        if self.average is None and rankings.width > 1:
+            return ByLabel(values, Classes.repeated(list(self._columns(rankings)), slots))
+        if len(values) == slots:
+            return Scalars(values)
+        if self.average != "weighted":
+            return Scalars(values.reshape(slots, -1).mean(1))
+        support = ranking.positives.weight.reshape(slots, -1)
+        return Scalars(np.where(support > 0, values.reshape(slots, -1) * support, 0).sum(1) / support.sum(1))
 
-    def _compute(self, rankings: Any) -> Any:
+    def _values(self, rankings: Any) -> Values:
         if self.average == "samples":
-            return rankings.mean().item()
-        classes = self._rankings(rankings)
-        return self._averaged([self._value(ranking.sweep) for ranking in classes], classes, rankings)
+            return Scalars(rankings.mean()[:, 0])
+        ranking = self._tasks(rankings)
+        return self._averaged(self._of_each_task(ranking.sweep), ranking, rankings)
 
-    def _bounds(self, rankings: Rankings) -> tuple[Any, Any] | None:
-        if self.average == "samples" or all(ranking.exact for ranking in rankings.classes):
+    def _bounds(self, rankings: Rankings) -> tuple[Values, Values] | None:
+        if self.average == "samples" or self._ranking(rankings).exact.all():
             return None
-        classes = self._rankings(rankings)
-        lows, highs = np.transpose([self._range(ranking) for ranking in classes])
-        low, high = lows - ROUNDING, highs + ROUNDING
-        return self._averaged(low, classes, rankings), self._averaged(high, classes, rankings)
+        ranking = self._tasks(rankings)
+        values, (lows, highs) = self._of_each_task(ranking.sweep), self._range(ranking)
+        low, high = (np.where(ranking.exact, values, end) for end in (lows - ROUNDING, highs + ROUNDING))
+        return self._averaged(low, ranking, rankings), self._averaged(high, ranking, rankings)
 
-    def _interval(self, rankings: Any, confidence: float) -> tuple[Any, Any]:
+    def _intervals(self, rankings: Any, confidence: float) -> tuple[Values, Values]:
         if self.average == "samples":
             low, high = of_mean(rankings.mean(), rankings.variance(), rankings.effective_size, confidence)
-            return low.item(), min(high.item(), 1.0)
-        if len(rankings.classes) > 1 and self.average is not None:
+            return Scalars(low[:, 0]), Scalars(np.minimum(high[:, 0], 1.0))
+        if rankings.width > 1 and self.average is not None:
             raise self._refusal("how its classes vary together is not kept; use average=None")
-        classes = self._rankings(rankings)
-        lows, highs = np.transpose([self._ends(ranking, confidence) for ranking in classes])
-        return self._averaged(lows, classes, rankings), self._averaged(highs, classes, rankings)
-
-    def _parts(self, rankings: Rankings, value: Any) -> Iterable[tuple[str, Any, Any]]:
-        return by_label(self._classes(rankings) if self.average is None else (), value)
+        ranking = self._tasks(rankings)
+        low, high = self._ends(ranking, confidence)
+        return self._averaged(low, ranking, rankings), self._averaged(high, ranking, rankings)
 
 
 class ROCAUC(RankingMetric):
@@ -191,18 +200,18 @@ class ROCAUC(RankingMetric):
     def _is_symmetric(self) -> bool:
         return self.max_fpr in (None, 1)
 
-    def _value(self, sweep: Sweep) -> float:
+    def _value(self, sweep: Sweep) -> Any:
         limit = float(self.max_fpr or 1)
-        area, chance = _area(sweep.tp, sweep.fp, limit), limit**2 / 2
+        area, chance = roc_area(sweep, limit), limit**2 / 2
         return area if limit == 1 else (1 + (area - chance) / (limit - chance)) / 2
 
-    def _of_rows(self, area: FloatArray, mean_precision: FloatArray) -> FloatArray:
+    def _of_rows(self, area: FloatArray, precision: FloatArray) -> FloatArray:
         return area
 
-    def _ends(self, ranking: Ranking, confidence: float) -> tuple[float, float]:
+    def _ends(self, ranking: Ranking, confidence: float) -> tuple[FloatArray, FloatArray]:
         if self.max_fpr not in (None, 1):
             raise self._refusal("DeLong's variance is of the whole area, not of a part")
-        return _delong(ranking, confidence)
+        return delong(ranking, confidence)
 
 
 class Gini(RankingMetric):
@@ -216,14 +225,14 @@ class Gini(RankingMetric):
     def _is_symmetric(self) -> bool:
         return True
 
-    def _value(self, sweep: Sweep) -> float:
-        return 2 * _area(sweep.tp, sweep.fp, 1.0) - 1
+    def _value(self, sweep: Sweep) -> Any:
+        return 2 * roc_area(sweep) - 1
 
-    def _of_rows(self, area: FloatArray, mean_precision: FloatArray) -> FloatArray:
+    def _of_rows(self, area: FloatArray, precision: FloatArray) -> FloatArray:
         return 2 * area - 1
 
-    def _ends(self, ranking: Ranking, confidence: float) -> tuple[float, float]:
-        low, high = _delong(ranking, confidence)
+    def _ends(self, ranking: Ranking, confidence: float) -> tuple[FloatArray, FloatArray]:
+        low, high = delong(ranking, confidence)
         return 2 * low - 1, 2 * high - 1
 
 
@@ -240,15 +249,17 @@ class KolmogorovSmirnov(RankingMetric):
     def _is_symmetric(self) -> bool:
         return True
 
-    def _gaps(self, sweep: Sweep) -> FloatArray:
-        return sweep.tp / sweep.tp[-1] - sweep.fp / sweep.fp[-1]
+    def _leads(self, sweep: Sweep) -> tuple[Any, Any]:
+        """How far the positives' distribution gets ahead of the negatives', and how far behind."""
+        gaps = np.subtract(*sweep.rates())
+        return sweep.runs.max(gaps), sweep.runs.max(-gaps)
 
-    def _value(self, sweep: Sweep) -> float:
-        return abs(self._gaps(sweep)).max()
+    def _value(self, sweep: Sweep) -> Any:
+        return abs(np.maximum(*self._leads(sweep)))
 
-    def _range(self, ranking: Ranking) -> tuple[float, float]:
-        worst, best = self._gaps(ranking.worst), self._gaps(ranking.best)
-        return max(worst.max(), -best.min()), max(best.max(), -worst.min())
+    def _range(self, ranking: Ranking) -> tuple[FloatArray, FloatArray]:
+        (least_ahead, most_behind), (most_ahead, least_behind) = map(self._leads, (ranking.worst, ranking.best))
+        return np.maximum(least_ahead, least_behind), np.maximum(most_ahead, most_behind)
 
 
 class AveragePrecision(RankingMetric):
@@ -260,82 +271,24 @@ class AveragePrecision(RankingMetric):
 
     _no_interval: ClassVar[str] = "it has no variance formula that holds when positives are few"
 
-    def _value(self, sweep: Sweep) -> float:
-        return _mean_precision(sweep.tp, sweep.fp)
+    def _value(self, sweep: Sweep) -> Any:
+        return mean_precision(sweep)
 
-    def _of_rows(self, area: FloatArray, mean_precision: FloatArray) -> FloatArray:
-        return np.nan_to_num(mean_precision)
+    def _of_rows(self, area: FloatArray, precision: FloatArray) -> FloatArray:
+        return np.nan_to_num(precision)
 
-    def _range(self, ranking: Ranking) -> tuple[float, float]:
+    def _range(self, ranking: Ranking) -> tuple[FloatArray, FloatArray]:
         # Ties can raise or lower precision, so the worst and best sweeps do not bound it; each bucket does.
-        table = ranking.positives.table
-
-        def mean_precision(tp_at: int, fp_at: int) -> float:
-            tp = ranking.positives.weight_from(table[:, fp_at], tp_at)
-            fp = ranking.negatives.weight_from(table[:, tp_at], fp_at)
-            precision = np.where(fp > 0, tp / (tp + fp), 1)
-            return float((precision * table[:, WEIGHT]).sum() / ranking.positives.weight)
-
-        return mean_precision(LOW, HIGH), mean_precision(HIGH, LOW)
+        ends = np.zeros((2, len(ranking)))
+        for place in np.flatnonzero(~ranking.exact).tolist():
+            task = ranking.task(place)
+            ends[:, place] = _precision_bound(task, LOW, HIGH), _precision_bound(task, HIGH, LOW)
+        return ends[0], ends[1]
 
 
-def _delong(ranking: Ranking, confidence: float) -> tuple[float, float]:
-    """From the variance of each row's share of wins against the other class."""
-    _, tp, fp = ranking.sweep.from_infinity()
-    tpr, fpr, area = tp / tp[-1], fp / fp[-1], _area(tp, fp, 1.0)
-    if area != area:
-        return np.nan, np.nan
-    sizes = np.array([ranking.positives.effective_size, ranking.negatives.effective_size])
-    beaten, beating = 1 - (fpr[1:] + fpr[:-1]) / 2, (tpr[1:] + tpr[:-1]) / 2
-    variances = np.array([(np.diff(tpr) * (beaten - area) ** 2).sum(), (np.diff(fpr) * (beating - area) ** 2).sum()])
-    if variances.sum() < 1e-20 or sizes.min() < 2:  # no spread to go by: treat the smaller class as trials
-        return wilson(area, sizes.min(), confidence)
-    reach = normal_quantile(confidence) * np.sqrt((variances / (sizes - 1)).sum())
-    return max(area - reach, 0), min(area + reach, 1)
-
-
-@strict
-def _trapezoids(tp: Array, fp: Array, limit: float) -> float:
-    """The area under the ROC curve, from a false positive rate of 0 to `limit`."""
-    area = height = width = 0.0
-    stop = limit * fp[-1]
-    for i in range(len(tp)):
-        if fp[i] > stop:
-            area += (2 * height + (tp[i] - height) * ((stop - width) / (fp[i] - width))) * ((stop - width) / fp[-1])
-            break
-        area += (tp[i] + height) * ((fp[i] - width) / fp[-1])
-        height, width = tp[i], fp[i]
-    area /= 2 * tp[-1]
-    return 1.0 if area > 1 else area
-
-
-@strict
-def _steps(tp: Array, fp: Array) -> float:
-    total = tp[0] * (tp[0] / (tp[0] + fp[0]))
-    for i in range(1, len(tp)):
-        total += (tp[i] - tp[i - 1]) * (tp[i] / (tp[i] + fp[i]))
-    return total / tp[-1]
-
-
-@kernel
-def _area(tp: Array, fp: Array, limit: float) -> float:
-    return _trapezoids(tp, fp, limit)
-
-
-@kernel
-def _mean_precision(tp: Array, fp: Array) -> float:
-    return _steps(tp, fp)
-
-
-@kernel
-def _within_rows(flags: Array, scores: Array, order: Array) -> Array:
-    """Each row's area and mean precision, over its own labels."""
-    out, tp, fp = np.empty((2, len(flags))), np.empty(flags.shape[1]), np.empty(flags.shape[1])
-    for i in range(len(flags)):
-        size, hits, previous = 0, 0, np.nan
-        for rank in range(flags.shape[1]):
-            j = order[i, flags.shape[1] - 1 - rank]
-            size, hits, previous = size + (scores[i, j] != previous), hits + flags[i, j], scores[i, j]
-            tp[size - 1], fp[size - 1] = hits, rank + 1 - hits
-        out[0, i], out[1, i] = _trapezoids(tp[:size], fp[:size], 1.0), _steps(tp[:size], fp[:size])
-    return out
+def _precision_bound(task: Ranking, tp_at: int, fp_at: int) -> float:
+    """The mean precision with the positives' weight at one end of each bucket, and the negatives' at the other."""
+    positives = task.positives
+    edges = {LOW: positives.lows, HIGH: positives.highs}
+    tp, fp = positives.weight_from(edges[fp_at], tp_at), task.negatives.weight_from(edges[tp_at], fp_at)
+    return float((np.where(fp > 0, tp / (tp + fp), 1) * positives.weights).sum() / positives.weight)

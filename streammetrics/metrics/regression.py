@@ -5,22 +5,21 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from ..batch import Facts
+from ..batch import Needs, Schema
+from ..batch.schema import OUTPUTS
 from ..kernel import FloatArray
-from ..settings import required
-from ..states.digest import CAPACITY, HIGH, LOW, MEAN
-from ..states.error_digests import ErrorDigests, Errors
-from ..states.moment_tables import SECOND
-from ..states.moments import Moments
-from ..states.state import State
-from .intervals import normal_quantile
-from .losses import MomentMetric
+from ..results import ByLabel, NumberOrArray, Scalars, Values
+from ..states.composite import AnyState
+from ..states.counts import Classes
+from ..states.moment_kernels import SECOND
+from ..states.moments import ErrorMoments, Moments
+from .means import MomentMetric, OutputsMetric
 
 MultiOutput = Literal["uniform_average", "raw_values", "variance_weighted", "pooled"] | Sequence[float]
 
 
-class RegressionMetric(MomentMetric):
-    """A formula over `Moments`. Define `_value`, with one entry an output.
+class NumberMetric(OutputsMetric[NumberOrArray]):
+    """A metric whose targets and predictions are numbers.
 
     `multioutput` is "uniform_average", "raw_values" for an array, or one weight an output.
     """
@@ -37,28 +36,33 @@ class RegressionMetric(MomentMetric):
         ):
             raise ValueError(f"multioutput weights must be 0 or more, and not all 0, not {self.multioutput}")
 
-    def _needs(self) -> frozenset[str]:
-        return frozenset(("numbers", "columns"))
+    def _needs(self) -> Needs:
+        return Needs(numbers=True, columns=True)
 
     def _meaning(self) -> dict[str, Any]:
         # The two read one state, and differ only for several outputs, where the receiver's choice holds.
         return super()._meaning() | ({"multioutput": "uniform_average"} if self.multioutput == "pooled" else {})
 
-    def _given_facts(self) -> Facts:
-        return {"number of outputs": len(self.multioutput)} if isinstance(self.multioutput, tuple) else {}
+    def _schema_of_settings(self) -> Schema:
+        return {OUTPUTS: len(self.multioutput)} if isinstance(self.multioutput, tuple) else {}
 
-    def _new_state(self) -> State:
-        return Moments()
-
-    def _over_outputs(self, values: FloatArray, summary: Any) -> Any:
+    def _over_outputs(self, values: FloatArray, summary: Any) -> Values:
         if self.multioutput == "raw_values":
-            return values.copy()
-        if len(values) == 1:
-            return values.item()
-        weights = self.multioutput if isinstance(self.multioutput, tuple) else None
-        if self.multioutput == "variance_weighted" and summary.variance().any():
-            weights = summary.variance()
-        return float(np.average(values, weights=weights))
+            return ByLabel(values.ravel(), Classes.repeated(range(values.shape[1]), len(values)))
+        if self.multioutput == "uniform_average" or values.shape[1] == 1:
+            return super()._over_outputs(values, summary)
+        return Scalars(self._averaged(values, summary))
+
+    def _averaged(self, values: FloatArray, summary: Any) -> FloatArray:
+        """By the weights given, or in one of the class's `_other_averages`."""
+        return np.average(values, 1, np.array(self.multioutput))
+
+
+class RegressionMetric(NumberMetric, MomentMetric[NumberOrArray]):
+    """A formula over the `Moments` of the targets and the errors. Define `_value`, with one entry an output."""
+
+    def _new_state(self) -> AnyState:
+        return ErrorMoments(None)
 
 
 class MeanAbsoluteError(RegressionMetric):
@@ -72,8 +76,7 @@ class MeanAbsoluteError(RegressionMetric):
     _least: ClassVar[float] = 0.0
 
     def _row_moments(self, moments: Moments) -> tuple[FloatArray, FloatArray]:
-        mean = moments.absolute_error / moments.weight
-        return mean, moments.squared_error / moments.weight - mean**2
+        return moments.absolute_error / moments.weight, moments.absolute_error_variance
 
 
 class MeanError(RegressionMetric):
@@ -98,8 +101,7 @@ class MeanSquaredError(RegressionMetric):
     _least: ClassVar[float] = 0.0
 
     def _row_moments(self, moments: Moments) -> tuple[FloatArray, FloatArray]:
-        mean = moments.squared_error / moments.weight
-        return mean, moments.quartic_error / moments.weight - mean**2
+        return moments.squared_error / moments.weight, moments.squared_error_variance
 
 
 class RootMeanSquaredError(MeanSquaredError):
@@ -130,8 +132,8 @@ class MaxError(RegressionMetric):
     def _value(self, moments: Moments) -> FloatArray:
         return moments.max_error
 
-    def _over_outputs(self, values: FloatArray, summary: Any) -> Any:
-        return float(values.max()) if self.multioutput == "pooled" else super()._over_outputs(values, summary)
+    def _averaged(self, values: FloatArray, moments: Moments) -> FloatArray:
+        return values.max(1) if self.multioutput == "pooled" else super()._averaged(values, moments)
 
 
 class _VarianceShare(RegressionMetric):
@@ -143,6 +145,12 @@ class _VarianceShare(RegressionMetric):
     def _share(self, unexplained: FloatArray, moments: Moments) -> FloatArray:
         share = 1 - unexplained / moments.variance()
         return np.where(moments.variance() == 0, unexplained == 0, share) if self.force_finite else share
+
+    def _averaged(self, values: FloatArray, moments: Moments) -> FloatArray:
+        if self.multioutput != "variance_weighted":
+            return super()._averaged(values, moments)
+        variance = moments.variance()
+        return np.average(values, 1, np.where(variance.any(1, keepdims=True), variance, 1))
 
 
 class R2Score(_VarianceShare):
@@ -157,7 +165,7 @@ class R2Score(_VarianceShare):
 
     def _value(self, moments: Moments) -> FloatArray:
         share = self._share(moments.squared_error / moments.weight, moments)
-        return np.where(moments.count > 1, share, np.nan)
+        return np.where(moments.rows > 1, share, np.nan)
 
 
 class ExplainedVariance(_VarianceShare):
@@ -169,67 +177,3 @@ class ExplainedVariance(_VarianceShare):
 
     def _value(self, moments: Moments) -> FloatArray:
         return self._share(moments.variance(SECOND), moments)
-
-
-class _ErrorQuantile(RegressionMetric):
-    capacity: int = CAPACITY
-    greater_is_better = False
-
-    def _check(self) -> None:
-        super()._check()
-        self._limit("capacity", 16, 2**30, int)
-
-    def _new_state(self) -> State:
-        return ErrorDigests(self.capacity)
-
-    def _quantile(self) -> float:
-        return 0.5
-
-    def _value(self, errors: Errors, at: int = MEAN) -> FloatArray:
-        return np.array([output.quantile(self._quantile(), at) for output in errors.outputs])
-
-    def _bounds(self, errors: Errors) -> tuple[Any, Any] | None:
-        if all(output.exact for output in errors.outputs):
-            return None
-        low, high = (self._over_outputs(self._value(errors, at), errors) for at in (LOW, HIGH))
-        return low, high
-
-    def _ends(self, errors: Errors, confidence: float) -> tuple[FloatArray, FloatArray]:
-        """The order statistics between which a binomial count of rows puts the quantile."""
-        q, ends = self._quantile(), []
-        for output in errors.outputs:
-            size = output.effective_size
-            reach = normal_quantile(confidence) * np.sqrt(q * (1 - q) / size) + 0.5 / size
-            ends.append(
-                [
-                    output.quantile(q - reach, LOW) if q > reach else 0,
-                    output.quantile(q + reach, HIGH) if q + reach < 1 else np.inf,
-                ]
-            )
-        low, high = np.array(ends, np.float64).T
-        return low, high
-
-
-class MedianAbsoluteError(_ErrorQuantile):
-    """The median of `|y_pred - y_true|`: exact up to `capacity` distinct errors, then within `bounds()`.
-
-    >>> MedianAbsoluteError().update([0, 0, 0, 0], [1, 2, 3, 4]).compute()
-    2.5
-    """
-
-
-class QuantileAbsoluteError(_ErrorQuantile):
-    """The `q` quantile of `|y_pred - y_true|`, by NumPy's "averaged_inverted_cdf" rule.
-
-    >>> QuantileAbsoluteError(0.9).update([0, 0, 0, 0], [1, 2, 3, 40]).compute()
-    40.0
-    """
-
-    q: float = required(kw_only=False)
-
-    def _check(self) -> None:
-        super()._check()
-        self._limit("q", 0, 1)
-
-    def _quantile(self) -> float:
-        return self.q

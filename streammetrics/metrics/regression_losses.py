@@ -1,27 +1,36 @@
 """Regression errors that are means of a loss other than a power of the error."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..batch import Batch
+from ..batch.rows import SMALLEST
+from ..batch.schema import OUTPUTS
 from ..kernel import FloatArray
-from ..states.moment_tables import SECOND
+from ..results import NumberOrArray
+from ..states.moment_kernels import SECOND
 from ..states.moments import Moments
-from .losses import MeanLoss, ratio_moments
-from .regression import MultiOutput, RegressionMetric
+from .means import MeanLoss, RowMetric, ratio_moments
+from .regression import MultiOutput, NumberMetric
 
 _EPSILON = np.finfo(np.float64).eps
 
 
-class RegressionLoss(MeanLoss, RegressionMetric):
+def _numbers(batch: Batch) -> tuple[FloatArray, FloatArray]:
+    """The targets and predictions, finite and in 64 bits."""
+    y_true, y_pred = batch.numbers("y_true"), batch.numbers("y_pred")
+    batch.settle(OUTPUTS, y_true.size // batch.size)
+    return y_true, y_pred
+
+
+class RegressionLoss(NumberMetric, MeanLoss[NumberOrArray]):
     """The mean of a loss between numbers. Define `_error`, which works element by element."""
 
     _least: ClassVar[float] = 0.0
 
     def _loss(self, batch: Batch) -> Any:
-        y_true, y_pred = batch.numbers("y_true"), batch.numbers("y_pred")
-        batch.settle("number of outputs", y_true.size // batch.size)
+        y_true, y_pred = _numbers(batch)
         self._check_domain(batch, y_true, y_pred)
         return self._error(y_true, y_pred)
 
@@ -54,7 +63,7 @@ class RootMeanSquaredLogError(MeanSquaredLogError):
     0.6931
     """
 
-    _same_loss_as = MeanSquaredLogError
+    _same_rows_as = MeanSquaredLogError
 
     def _from_mean(self, mean: FloatArray, moments: Moments) -> FloatArray:
         return np.sqrt(mean)
@@ -79,10 +88,10 @@ class SymmetricMeanAbsolutePercentageError(RegressionLoss):
     """
 
     def _error(self, y_true: FloatArray, y_pred: FloatArray) -> FloatArray:
-        return 2 * abs(y_pred - y_true) / np.maximum(abs(y_true) + abs(y_pred), 5e-324)
+        return 2 * abs(y_pred - y_true) / np.maximum(abs(y_true) + abs(y_pred), SMALLEST)
 
 
-class WeightedMeanAbsolutePercentageError(RegressionLoss):
+class WeightedMeanAbsolutePercentageError(NumberMetric, RowMetric[NumberOrArray]):
     """The sum of `|y_pred - y_true|` over the sum of `|y_true|`; nan if every target is 0.
 
     Several outputs are "pooled" by default, so that both sums run over all of them.
@@ -92,16 +101,19 @@ class WeightedMeanAbsolutePercentageError(RegressionLoss):
     """
 
     multioutput: MultiOutput = "pooled"
+    greater_is_better = False
     _other_averages = ("pooled",)
+    _least: ClassVar[float] = 0.0
 
-    def _over_outputs(self, values: FloatArray, losses: Moments) -> Any:
-        if self.multioutput != "pooled" or len(values) == 1:
-            return super()._over_outputs(values, losses)
-        targets = losses.mean(SECOND).sum()
-        return float(losses.mean().sum() / targets) if targets else np.nan
-
-    def _error(self, y_true: FloatArray, y_pred: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def _of_rows(self, batch: Batch) -> tuple[FloatArray, FloatArray]:
+        y_true, y_pred = _numbers(batch)
         return abs(y_pred - y_true), abs(y_true)
+
+    def _averaged(self, values: FloatArray, losses: Moments) -> FloatArray:
+        if self.multioutput != "pooled":
+            return super()._averaged(values, losses)
+        targets = losses.mean(SECOND).sum(1)
+        return np.where(targets > 0, losses.mean().sum(1) / targets, np.nan)
 
     def _row_moments(self, losses: Moments) -> tuple[FloatArray, FloatArray]:
         ratio, variance = ratio_moments(losses)
@@ -126,20 +138,20 @@ class MeanPinballLoss(RegressionLoss):
         return np.maximum(self.alpha * short, (self.alpha - 1) * short)
 
 
-class _Deviance(RegressionLoss):
-    _power: ClassVar[float]
+class _Tweedie(NamedTuple):
+    power: float
 
-    def _check_domain(self, batch: Batch, y_true: FloatArray, y_pred: FloatArray) -> None:
-        needs = f"as a deviance of power {self._power} needs"
-        if self._power >= 2:
+    def check_domain(self, batch: Batch, y_true: FloatArray, y_pred: FloatArray) -> None:
+        needs = f"as a deviance of power {self.power} needs"
+        if self.power >= 2:
             batch.require(y_true > 0, "y_true", f"is not above 0, {needs}")
-        elif self._power >= 1:
+        elif self.power >= 1:
             batch.require(y_true >= 0, "y_true", f"is not 0 or more, {needs}")
-        if self._power:
+        if self.power:
             batch.require(y_pred > 0, "y_pred", f"is not above 0, {needs}")
 
-    def _error(self, y_true: FloatArray, y_pred: FloatArray) -> Any:
-        power = self._power
+    def deviance(self, y_true: FloatArray, y_pred: FloatArray) -> FloatArray:
+        power = self.power
         if power == 0:
             return (y_true - y_pred) ** 2
         if power == 1:
@@ -147,14 +159,35 @@ class _Deviance(RegressionLoss):
         if power == 2:
             ratio = y_true / y_pred
             return 2 * (ratio - np.log(ratio) - 1)
-        return 2 * (self._convex(y_true) + y_pred ** (1 - power) * (y_pred / (2 - power) - y_true / (1 - power)))
+        return 2 * (self.convex(y_true) + y_pred ** (1 - power) * (y_pred / (2 - power) - y_true / (1 - power)))
 
-    def _convex(self, y: FloatArray) -> FloatArray:
+    def convex(self, y: FloatArray) -> FloatArray:
         """The part of half the deviance that is not linear in the target."""
-        power = self._power
+        power = self.power
         if power in (1, 2):
             return y * np.log(y + (y == 0)) if power == 1 else -np.log(y)
         return np.maximum(y, 0) ** (2 - power) / ((1 - power) * (2 - power))
+
+
+class _OfAnyPower(NumberMetric):
+    power: float = 0.0
+
+    def _check(self) -> None:
+        super()._check()
+        self._limit("power", -100, 100)
+        if 0 < self.power < 1:
+            raise ValueError(f"no Tweedie distribution has a power between 0 and 1, such as {self.power}")
+        self._tweedie = _Tweedie(self.power)
+
+
+class _Deviance(RegressionLoss):
+    _tweedie: _Tweedie
+
+    def _check_domain(self, batch: Batch, y_true: FloatArray, y_pred: FloatArray) -> None:
+        self._tweedie.check_domain(batch, y_true, y_pred)
+
+    def _error(self, y_true: FloatArray, y_pred: FloatArray) -> FloatArray:
+        return self._tweedie.deviance(y_true, y_pred)
 
 
 class MeanPoissonDeviance(_Deviance):
@@ -164,7 +197,7 @@ class MeanPoissonDeviance(_Deviance):
     1.0
     """
 
-    _power: ClassVar[float] = 1
+    _tweedie = _Tweedie(1)
 
 
 class MeanGammaDeviance(_Deviance):
@@ -174,10 +207,10 @@ class MeanGammaDeviance(_Deviance):
     0.6137
     """
 
-    _power: ClassVar[float] = 2
+    _tweedie = _Tweedie(2)
 
 
-class MeanTweedieDeviance(_Deviance):
+class MeanTweedieDeviance(_OfAnyPower, _Deviance):
     """The mean deviance of a Tweedie distribution; `power` is 0 or less, or 1 or more.
 
     Except at power 0, predictions must be positive. From 1, targets must not be negative; from 2, nor zero.
@@ -186,17 +219,8 @@ class MeanTweedieDeviance(_Deviance):
     0.5
     """
 
-    power: float = 0.0
 
-    def _check(self) -> None:
-        super()._check()
-        self._limit("power", -100, 100)
-        if 0 < self.power < 1:
-            raise ValueError(f"no Tweedie distribution has a power between 0 and 1, such as {self.power}")
-        vars(self)["_power"] = self.power
-
-
-class D2TweedieScore(MeanTweedieDeviance):
+class D2TweedieScore(_OfAnyPower, RowMetric[NumberOrArray]):
     """One less the deviance over that of always predicting the mean; nan for a constant target.
 
     >>> D2TweedieScore().update([1, 2, 3], [1, 2, 4]).compute()
@@ -205,21 +229,20 @@ class D2TweedieScore(MeanTweedieDeviance):
 
     greater_is_better = True
 
-    def _error(self, y_true: FloatArray, y_pred: FloatArray) -> tuple[FloatArray, FloatArray]:
-        deviance = super()._error(y_true, y_pred)
-        return np.column_stack([deviance, self._convex(y_true)]), np.column_stack([y_true, y_true])
+    def _of_rows(self, batch: Batch) -> tuple[FloatArray, FloatArray]:
+        y_true, y_pred = _numbers(batch)
+        self._tweedie.check_domain(batch, y_true, y_pred)
+        parts = self._tweedie.deviance(y_true, y_pred), self._tweedie.convex(y_true)
+        return np.column_stack(parts), np.column_stack([y_true, y_true])
 
-    def _value(self, losses: Moments) -> FloatArray:
-        deviance, convex = np.split(losses.mean(), 2)
-        mean, variance = losses.mean(SECOND)[: len(convex)], losses.variance(SECOND)[: len(convex)]
-        null = variance if self.power == 0 else np.where(mean > 0, 2 * (convex - self._convex(mean)), np.nan)
+    def _value(self, rows: Moments) -> FloatArray:
+        deviance, convex = np.split(rows.mean(), 2, axis=-1)
+        mean, variance = (np.split(part, 2, axis=-1)[0] for part in (rows.mean(SECOND), rows.variance(SECOND)))
+        null = variance if self.power == 0 else np.where(mean > 0, 2 * (convex - self._tweedie.convex(mean)), np.nan)
         return np.where(variance > 0, 1 - deviance / null, np.nan)
 
-    def _row_moments(self, losses: Moments) -> Any:
-        raise self._refusal()
 
-
-class PearsonCorrCoef(RegressionLoss):
+class PearsonCorrCoef(NumberMetric, RowMetric[NumberOrArray]):
     """The linear correlation of predictions with targets; nan if either is constant.
 
     >>> PearsonCorrCoef().update([1, 2, 3], [1, 3, 2]).compute()
@@ -229,12 +252,9 @@ class PearsonCorrCoef(RegressionLoss):
     greater_is_better = True
     _no_interval: ClassVar[str] = "Fisher's holds only for normal data, and the state keeps no fourth moments"
 
-    def _error(self, y_true: FloatArray, y_pred: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return y_true, y_pred
+    def _of_rows(self, batch: Batch) -> tuple[FloatArray, FloatArray]:
+        return _numbers(batch)
 
     def _value(self, pair: Moments) -> FloatArray:
         spread = np.sqrt(pair.variance()) * np.sqrt(pair.variance(SECOND))
         return np.where(spread > 0, np.clip(pair.covariance / spread, -1, 1), np.nan)
-
-    def _row_moments(self, losses: Moments) -> Any:
-        raise self._refusal()

@@ -1,16 +1,17 @@
 """Choosing a threshold after the fact, from sorted score buckets."""
 
-from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..kernel import FloatArray
+from ..results import Fields, Objects, Values
 from ..settings import required
-from ..states.buckets import Ranking, Rankings, Sweep
-from ..states.digest import LOW
+from ..states.rankings import Ranking, Rankings, Sweep
 from .outcomes import f_beta
 from .ranking import ROUNDING, BucketMetric
+
+_SUFFIXES = ["", ".threshold"]
 
 
 class OperatingPoint(NamedTuple):
@@ -18,7 +19,7 @@ class OperatingPoint(NamedTuple):
     threshold: float
 
 
-class ThresholdMetric(BucketMetric):
+class ThresholdMetric(BucketMetric[OperatingPoint | Any]):
     """The best `value` that any threshold gives, and the highest `threshold` that gives it; for several classes,
     a dict of them by label. A threshold of infinity predicts no positives.
 
@@ -35,34 +36,38 @@ class ThresholdMetric(BucketMetric):
         return self._merit(tp, fp) + (0 if tp[-1] else np.nan), thresholds
 
     def _point(self, value: float, threshold: float) -> OperatingPoint:
-        return OperatingPoint(float(value), float(self._reported(threshold)) if value == value else np.nan)
+        return OperatingPoint(float(value), float(self.as_reported(threshold)) if value == value else np.nan)
 
     def _best(self, ranking: Ranking) -> OperatingPoint:
         merits, thresholds = self._merits(ranking.sweep)
         return self._point(merits.max(), thresholds[np.argmax(merits >= merits.max() - ROUNDING)])
 
     def _range(self, ranking: Ranking) -> tuple[OperatingPoint, OperatingPoint]:
+        if ranking.exact:
+            return (self._best(ranking),) * 2
         least = self._merits(ranking.worst)[0].max() - 2 * ROUNDING
         merits, thresholds = self._merits(ranking.best)
-        lowest = min(side.table[:, LOW].min(initial=np.inf) for side in (ranking.positives, ranking.negatives))
+        lowest = min(side.lows.min(initial=np.inf) for side in (ranking.positives, ranking.negatives))
         # The exact threshold is one at which the best case reaches what the worst case assures.
         possible = np.flatnonzero(~(merits < least))
         below = np.append(thresholds, lowest)[possible[-1] + 1]
         return self._point(least, below), self._point(merits.max() + ROUNDING, thresholds[possible[0]])
 
-    def _compute(self, rankings: Rankings) -> Any:
-        return self._keyed({label: self._best(r) for label, r in self._classes(rankings).items()}, rankings)
+    def _as_values(self, points: Any, rankings: Rankings) -> Values:
+        labels = list(self._columns(rankings)) if rankings.width > 1 else None
+        return Fields(np.array(points), OperatingPoint, _SUFFIXES, labels)
 
-    def _parts(self, rankings: Rankings, value: Any) -> Iterable[tuple[str, Any, Any]]:
-        points = value if isinstance(value, dict) else {None: value if rankings.count else (value, value)}
-        return [
-            (suffix, label, x)
-            for label, point in points.items()
-            for suffix, x in zip(("", ".threshold"), point, strict=True)
-        ]
+    def _values(self, rankings: Rankings) -> Values:
+        return self._as_values(list(map(self._best, self._ranking(rankings))), rankings)
 
-    def _bounds(self, rankings: Rankings) -> tuple[Any, Any] | None:
-        return self._keyed_bounds(self._range, rankings)
+    def _values_when_empty(self, rankings: Rankings) -> Values:
+        return Objects([np.nan], [[(suffix, None, np.nan) for suffix in _SUFFIXES]])
+
+    def _bounds(self, rankings: Rankings) -> tuple[Values, Values] | None:
+        if (ranking := self._ranking(rankings)).exact.all():
+            return None
+        lows, highs = zip(*map(self._range, ranking), strict=True)
+        return self._as_values(lows, rankings), self._as_values(highs, rankings)
 
 
 class BestFBetaThreshold(ThresholdMetric):

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from .. import storage
-from ..compose.flat import is_bulky, totals
-from ..compose.keyed import overall
+from ..compose import views
 from ..compose.windowed import Windowed
-from ..metric import Metric, Record
+from ..metric import Metric
+from ..results import Record
 from . import breakdowns, segments, tables, text
 from .tables import Table
 
@@ -65,7 +65,7 @@ def table_html(table: Table) -> str:
 
 
 def notebook_html(metric: Metric) -> str:
-    has_numbers = any(not is_bulky(member) for _, member in totals(metric.empty()))
+    has_numbers = any(not formula.is_bulky for _, formula in views.formulas(metric))
     return "".join(map(table_html, breakdowns.all_tables(metric, None, breakdowns.margins(metric), not has_numbers)))
 
 
@@ -83,7 +83,7 @@ def write_report(
     `inputs` are the names of what was read, each with its rows, and `skipped` counts rows left out by reason.
     """
     grouped = metric.total() if isinstance(metric, Windowed) else metric
-    total = overall(grouped)
+    total = views.overall(grouped)
     left_out = dict(
         skipped or {},
         **{"missing values": metric.omitted, "older than the windows kept": getattr(metric, "dropped", 0)},
@@ -130,13 +130,13 @@ def _headline(records: list[Record]) -> str:
 def _figures(total: Metric) -> Iterator[str]:
     from .plots import DRAWINGS, kinds
 
-    found = [member for _, member in totals(total) if member.count]
+    found = [member for _, member in views.members(total) if member.count]
     # Scores are known to be probabilities only if some metric has checked that they are.
     checked = any(
-        getattr(member, "_takes_probabilities", False) or getattr(member, "from_logits", False) for member in found
+        getattr(member, "takes_probabilities", False) or getattr(member, "from_logits", False) for member in found
     )
     chosen = {kind: member for member in reversed(found) for kind in kinds(member)}
-    if "roc" in chosen and not (checked and len(chosen["roc"].classes) == 1):  # type: ignore[attr-defined]
+    if "roc" in chosen and not (checked and len(chosen["roc"].classes) == 1):
         del chosen["calibration"]
     chosen |= {kinds(member)[0]: member for member in reversed(found)}
     for kind, draw in DRAWINGS.items():
@@ -147,13 +147,13 @@ def _figures(total: Metric) -> Iterator[str]:
 def _segments(metric: Metric, grouped: Metric) -> Iterator[tuple[str, str]]:
     from . import segment_plots
 
-    fields, name = breakdowns.key_names(metric), segments.subject(metric)
+    fields, name = views.key_fields(metric), segments.subject(metric)
     if not (fields and name and metric.count):
         return
 
     def section(field: str, draw: Any, order: segments.Ranked) -> str:
-        worst = [(key, segments.record_of(one)) for key, one in order.groups[:_MOST_SEGMENTS]]
-        rows = [[text.name(key, 40), text.value_of(r), text.interval_of(r), f"{r['count']:,}"] for key, r in worst]
+        worst = order.records(order.keys[:_MOST_SEGMENTS])
+        rows = [[text.name(r[field], 40), text.value_of(r), text.interval_of(r), f"{r['count']:,}"] for r in worst]
         note = f"Not ranked, being undefined or under {segments.FEWEST_ROWS} rows: {order.left_out:,}."
         header = [field, "value", "95% interval", "rows"]
         title = f"Worst {field}s" if order.directed else f"{field.title()}s farthest from 0"
@@ -161,14 +161,14 @@ def _segments(metric: Metric, grouped: Metric) -> Iterator[tuple[str, str]]:
         return _grid([_figure(draw, f"{field}s"), table_html(table)], "pair")
 
     if "group" in fields:
-        order = segments.ranked(segments.by(segments.narrowed(grouped, name), "group"))
+        order = segments.ranked(views.narrowed(grouped, name), "group")
         yield (
             "Worst segments" if order.directed else "Segments",
             section("group", partial(segment_plots.groups, order, name), order),
         )
     if "window" in fields:
-        line = segments.by(segments.narrowed(metric, name), "window")
-        yield ("Trend", section("window", partial(segment_plots.windows, {"": line}, name), segments.ranked(line)))
+        order = segments.ranked(views.narrowed(metric, name), "window")
+        yield "Trend", section("window", partial(segment_plots.windows, order.metric, name), order)
 
 
 def _provenance(inputs: Sequence[tuple[str, int]], skipped: Mapping[str, int]) -> Iterator[Table]:

@@ -5,34 +5,29 @@ from typing import Any
 
 import numpy as np
 
+from ..compose import views
 from ..compose.collection import MetricCollection
-from ..compose.flat import members
 from ..compose.keyed import KeyedMetric
 from ..metric import Metric
-from ..metrics.calibration import CalibrationCurve
+from ..metrics.calibration import BinnedMetric, CalibrationCurve
 from ..metrics.confusion_matrix import ConfusionMatrix
 from ..metrics.curves import ConfusionAtThresholds, DETCurve, PrecisionRecallCurve
 from ..metrics.outcomes import F1Score
-from ..metrics.ranking import AveragePrecision
+from ..metrics.quantiles import ErrorQuantile
+from ..metrics.ranking import AveragePrecision, BucketMetric
 from ..metrics.thresholds import BestFBetaThreshold, RecallAtPrecision
-from ..states.buckets import Buckets
-from ..states.digest import MEAN
-from ..states.error_digests import ErrorDigests
-from ..states.totals import CalibrationBins
-from . import canvas, score_plots, segment_plots, segments
-from .breakdowns import key_names
+from ..results import KeyField
+from . import canvas, score_plots, segment_plots, segments, tables
 from .canvas import COLOURS, dress, notice, pen, thinned, words
 
 MOST_CLASSES = 20
 _QUANTILES = (0.5, 0.9, 0.99)
 
 
-def confusion(metric: Any, ax: Any, label: str) -> None:
-    counts = metric._state.summary()
+def confusion(metric: ConfusionMatrix, ax: Any, label: str) -> None:
     if metric.one_vs_rest:
-        settings = {name: value for name, value in metric.settings.items() if name not in ("normalize", "one_vs_rest")}
-        return segment_plots.values(F1Score(average=None, **settings)._over(metric._state), ax, label)
-    cells, values = metric._cells(counts)
+        return segment_plots.values(tables.by_class(F1Score, metric), ax, label)
+    cells = metric.cells()
     size, title = len(cells.labels), "Confusion matrix"
     chosen = np.arange(size)
     if size > MOST_CLASSES:  # the classes of the commonest mistakes
@@ -42,7 +37,7 @@ def confusion(metric: Any, ax: Any, label: str) -> None:
     place = np.full(size, len(chosen))
     place[chosen] = np.arange(len(chosen))
     shown, shares = np.zeros((2, len(chosen) + 1, len(chosen) + 1))
-    shown[place[cells.true], place[cells.pred]] = values
+    shown[place[cells.true], place[cells.pred]] = cells.value
     shares[place[cells.true], place[cells.pred]] = cells.weight / np.bincount(cells.true, cells.weight)[cells.true]
     shown, shares = shown[:-1, :-1], shares[:-1, :-1]
     edges = np.arange(len(chosen) + 1) - 0.5
@@ -84,12 +79,12 @@ def _brief(value: float, classes: int) -> str:
     return f"{value:,.0f}"
 
 
-def errors(metric: Any, ax: Any, label: str) -> None:
-    outputs = metric._state.summary().outputs[: len(COLOURS)]
+def errors(metric: ErrorQuantile, ax: Any, label: str) -> None:
+    outputs = metric.distributions()[: len(COLOURS)]
     right = ax.get_xlim()[1] if ax.lines else 0
     for j, output in enumerate(outputs):
-        values, weights = output.placed(MEAN)
-        edge, marks = output.quantile(0.995), [output.quantile(q) for q in _QUANTILES]
+        values, weights = output.means, output.weights
+        edge, marks = float(output.quantile(0.995)), [float(output.quantile(q)) for q in _QUANTILES]
         right, style = max(right, 1.15 * edge), pen(ax)
         name = f"{label} {f'output {j}' * (len(outputs) > 1)}".strip()
         near = values.searchsorted(3 * edge, "right") + 1  # a far outlier would get all of the line's points
@@ -126,11 +121,11 @@ _OWN = {
 
 def kinds(metric: Metric) -> list[str]:
     """What can be drawn of one formula's state, its own picture first."""
-    if isinstance(metric._live, Buckets):
+    if isinstance(metric, BucketMetric) and getattr(metric, "average", None) != "samples":
         own = [kind for kind, classes in _OWN.items() if isinstance(metric, classes)]
         return list(dict.fromkeys([*own, "roc", *_OWN]))
-    if isinstance(metric._live, CalibrationBins | ErrorDigests):
-        return ["errors" if isinstance(metric._live, ErrorDigests) else "calibration"]
+    if isinstance(metric, BinnedMetric | ErrorQuantile):
+        return ["errors" if isinstance(metric, ErrorQuantile) else "calibration"]
     return ["confusion" if isinstance(metric, ConfusionMatrix) else "values"]
 
 
@@ -145,15 +140,16 @@ def plot(metric: Metric, ax: Any, label: str | None, kind: str | None, name: str
         if isinstance(metric, KeyedMetric):
             if (name := segments.subject(metric, name)) is None:
                 raise ValueError("groups and windows are plotted by a metric that is a single number, and here is none")
-            field = {None: metric._field, "groups": "group", "windows": "window"}.get(kind)
-            if field not in (fields := key_names(metric)):
+            by_kind: dict[str | None, KeyField] = {None: metric.key_field, "groups": "group", "windows": "window"}
+            if (field := by_kind.get(kind)) not in (fields := views.key_fields(metric)):
                 raise ValueError(f"kind must be {'s or '.join(fields)}s here; for other plots, use total()")
-            single = segments.narrowed(metric, name)
+            single = views.narrowed(metric, name)
             draw: Any = segment_plots.groups if field == "group" else segment_plots.windows
-            parts = segments.ranked(segments.by(single, field)) if field == "group" else segment_plots.trends(single)
-            arguments: Any = parts, name
+            arguments: Any = segments.ranked(single, "group") if field == "group" else single, name
         else:
-            options = [(k, member) for key, member in members(metric) if name in (None, key) for k in kinds(member)]
+            options = [
+                (k, member) for key, member in views.members(metric) if name in (None, key) for k in kinds(member)
+            ]
             best = sorted(
                 options, key=lambda option: isinstance(metric, MetricCollection) and list(DRAWINGS).index(option[0])
             )

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 
-from ..compose.flat import scalars
-from ..metric import Metric, Record
+from ..compose import views
+from ..compose.keyed import KeyedMetric
+from ..metric import Metric, Request, is_scalar
+from ..results import KeyField, Record
 from . import segments
 from .canvas import COLOURS, dress, fonts, notice, pen, words
 
@@ -41,7 +43,7 @@ def _row_name(key: Any) -> str:
 
 
 def values(metric: Metric, ax: Any, label: str) -> None:
-    records = list(scalars(metric, 0.95))
+    records = views.results(metric, Request(0.95, is_scalar)).records()
     note = ""
     if len(records) > MOST_BARS:
         which = "farthest from 0" if metric.greater_is_better is None else "worst"
@@ -59,16 +61,16 @@ def values(metric: Metric, ax: Any, label: str) -> None:
 
 
 def groups(order: segments.Ranked, name: str, ax: Any, label: str) -> None:
-    found, left_out, directed = order
+    found, left_out, directed = order.keys, order.left_out, order.directed
     if not found:
         return notice(ax, "Undefined in every group")
     shown = found if len(found) <= MOST_BARS else found[: MOST_BARS - 4] + found[-4:]
-    first = not ax.patches
-    _bars(ax, [_row_name(key) for key, _ in shown], [segments.record_of(one) for _, one in shown], label)
+    first, records = not ax.patches, order.records(shown)
+    _bars(ax, list(map(_row_name, shown)), records, label)
     if first:
-        for row, (_, one) in enumerate(shown):
+        for row, record in enumerate(records):
             place = {"xycoords": ("axes fraction", "data"), "xytext": (4, 0), "textcoords": "offset points"}
-            ax.annotate(f"n={one.count:,}", (1, row), va="center", fontsize="small", color="#4b5563", **place)
+            ax.annotate(f"n={record['count']:,}", (1, row), va="center", fontsize="small", color="#4b5563", **place)
         if len(shown) < len(found):
             ax.axhline(MOST_BARS - 4.5, color="#111827", linewidth=0.6, linestyle=":")
     total = len(found) + left_out
@@ -80,36 +82,36 @@ def groups(order: segments.Ranked, name: str, ax: Any, label: str) -> None:
     ax.yaxis.grid(False)
 
 
-def windows(lines: dict[str, list[tuple[Any, Metric]]], name: str, ax: Any, label: str) -> None:
-    note = ""
-    for key, line in lines.items():
-        stride = -(-len(line) // MOST_WINDOWS)
-        note = f": one window in {stride:,}" if stride > 1 else note
-        _trend(ax, line[::-stride][::-1], f"{label} {key}" if label and key else label or key)
-    if is_dated := isinstance(next(iter(lines.values()))[0][0], datetime):
+def windows(single: Metric, name: str, ax: Any, label: str) -> None:
+    """A line for each of a few groups, or else one for all rows together."""
+    groups, starts = _keys(single, "group"), _keys(single, "window")
+    if not 0 < len(groups) <= len(COLOURS):
+        single, groups = views.margin(single, "window"), []
+    stride = -(-len(starts) // MOST_WINDOWS)
+    records = segments.headlines(single, Request(0.95, keys={"window": set(starts[::-stride])} if stride > 1 else {}))
+    names = [words(key, 18) for key in groups]
+    names = names if len(set(names)) == len(names) else [words(key, 200) for key in groups]
+    for key, title in zip(groups or [None], names or [""], strict=True):
+        if line := [record for record in records if record["group"] == key]:
+            _trend(ax, line, f"{label} {title}" if label and title else label or title)
+    if is_dated := isinstance(starts[0], datetime):
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    note = f": one window in {stride:,}" if stride > 1 else ""
     dress(ax, f"Over time{note}", "Window start" + " (UTC)" * is_dated, f"{words(name, 30)}, with 95% band")
 
 
-def trends(metric: Any) -> dict[str, list[tuple[Any, Metric]]]:
-    """The windows of each of a few groups, or else of all rows together."""
-    keys = [key for key, _ in segments.by(metric, "group")]
-    if not 0 < len(keys) <= len(COLOURS):
-        return {"": segments.by(metric, "window")}
-    if metric._field == "group":
-        lines = [segments.by(metric[key], "window") for key in keys]
-    else:
-        items = list(metric.items())
-        lines = [[(start, inner[key]) for start, inner in items if key in inner] for key in keys]
-    names = [words(key, 18) for key in keys]
-    return dict(zip(names if len(set(names)) == len(names) else [words(key, 200) for key in keys], lines, strict=True))
+def _keys(single: Metric, field: KeyField) -> list[Any]:
+    if field not in views.key_fields(single):
+        return []
+    alone = views.margin(single, field)
+    assert isinstance(alone, KeyedMetric)
+    return list(alone)
 
 
-def _trend(ax: Any, line: list[tuple[Any, Metric]], label: str) -> None:
-    records = [segments.record_of(one) for _, one in line]
-    starts = np.array([start for start, _ in line])
-    columns = np.array([[r["value"], r["interval_low"], r["interval_high"]] for r in records])
+def _trend(ax: Any, line: list[Record], label: str) -> None:
+    starts = np.array([record["window"] for record in line])
+    columns = np.array([[r["value"], r["interval_low"], r["interval_high"]] for r in line])
     if len(line) > 2:  # no line is drawn across windows that had no rows
         steps = np.diff(starts)
         gaps = np.flatnonzero(steps > 1.5 * np.sort(steps)[len(steps) // 2]) + 1

@@ -1,33 +1,42 @@
 """One metric of a collection, followed across groups and windows."""
 
-import functools
-import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..compose.collection import MetricCollection
-from ..compose.flat import members, scalars
-from ..compose.grouped import Groups
-from ..compose.keyed import Keyed, KeyedMetric, overall
-from ..metric import Metric, Record
+import numpy as np
+
+from ..compose import views
+from ..metric import Metric, Request
+from ..results import NULL_GROUP, KeyField, Record
 
 FEWEST_ROWS = 30
+_FEW_SEGMENTS = 20
 _PREFERRED = ("roc_auc", "accuracy", "mean_absolute_error")
 
 
 class Ranked(NamedTuple):
-    """Groups from worst to best. `left_out` are undefined, or too small to rank beside the others."""
+    """Keys from worst to best. `left_out` are undefined, or too small to rank beside the others."""
 
-    groups: list[tuple[Any, Metric]]
+    metric: Metric
+    """One formula, by `field` alone."""
+    field: KeyField
+    keys: list[Any]
     left_out: int
     directed: bool
-    """False for a metric with no better direction, whose groups go from the farthest from 0 to the nearest."""
+    """False for a metric with no better direction, whose keys go from the farthest from 0 to the nearest."""
+
+    def records(self, keys: Sequence[Any]) -> list[Record]:
+        """With intervals, which are worked out for these keys alone."""
+        found = headlines(self.metric, Request(0.95, keys={self.field: set(keys)}))
+        by_key = {record[self.field]: record for record in found}
+        return [by_key[key] for key in keys]
 
 
 def subject(metric: Metric, name: str | None = None) -> str | None:
     """The name of the member to follow: the one asked for, or the most telling that is a single number."""
-    total = overall(metric.empty())
-    single = {r["metric"] for r in scalars(total) if r["label"] is None}
-    names = [key for key, member in members(total) if key in single and _is_averaged(member)]
+    total = views.overall(metric.empty())
+    single = total.scalars()
+    names = [key for key, formula in views.formulas(total) if key in single and _is_averaged(formula)]
     if name is not None and name not in names:
         raise ValueError(f"{name!r} is not one of the single numbers here: {', '.join(names)}")
     return name or next((key for key in (*_PREFERRED, *names) if key in names), None)
@@ -37,62 +46,26 @@ def _is_averaged(member: Metric) -> bool:
     return getattr(member, "average", "") is not None and getattr(member, "multioutput", "") != "raw_values"
 
 
-def narrowed(metric: Metric, name: str) -> Any:
-    """The same groups and windows over one member. It shares their states, so it is only for reading."""
-
-    def formula(outer: Metric) -> tuple[Metric, list[int]]:
-        if isinstance(outer, KeyedMetric):
-            inner, places = formula(outer.metric)
-            settings: Any = outer.settings | {"metric": inner}
-            return type(outer)(**settings), places
-        places, rest = [], name
-        while isinstance(outer, MetricCollection):
-            key, outer, place = next(p for p in outer._plan if f"{rest}.".startswith(f"{p[0]}."))
-            places, rest = [*places, place], rest[len(key) + 1 :]
-        return outer, places
-
-    def member(several: Any) -> Any:
-        return functools.reduce(lambda whole, place: whole.parts[place], places, several)
-
-    def part(template: Any, state: Any) -> Any:
-        if not isinstance(template, Keyed):
-            return member(state)
-        view = template.empty()
-        if isinstance(view, Groups) and not isinstance(view.template, Keyed):
-            view.children = member(state.children)
-        else:
-            parts = {key: part(template.template, child) for key, child in state.children.items()}
-            view.children._entries.update(parts)
-        return view
-
-    single, places = formula(metric)
-    return single._over(part(single._live, metric._state), metric._facts)
+def headlines(metric: Metric, request: Request) -> list[Record]:
+    """The first record of each key of one formula."""
+    return views.results(metric, request).firsts().records()
 
 
-def by(metric: Metric, field: str) -> list[tuple[Any, Metric]]:
-    """Each "group" or each "window", with the other of the two merged away."""
-    while isinstance(metric, KeyedMetric) and metric._field != field:
-        metric = metric.total()
-    if not isinstance(metric, KeyedMetric):
-        return []
-    return [(key, overall(metric._inner(state))) for key, state in metric._items(metric._state)]
-
-
-def record_of(metric: Metric, confidence: float | None = 0.95) -> Record:
-    return next(metric.iter_records(confidence))
-
-
-def merit(metric: Metric, value: float) -> float:
+def merit(formula: Metric, value: Any) -> Any:
     """A number that is lower the worse the value is; where neither direction is better, the farther it is from 0."""
-    if metric.greater_is_better is None:
+    if formula.greater_is_better is None:
         return -abs(value)
-    return value if metric.greater_is_better else -value
+    return value if formula.greater_is_better else -value
 
 
-def ranked(groups: list[tuple[Any, Metric]]) -> Ranked:
-    merits = [merit(metric, record_of(metric, None)["value"]) for _, metric in groups]
-    defined = [(value, i) for i, value in enumerate(merits) if not math.isnan(value)]
-    large = [pair for pair in defined if groups[pair[1]][1].count >= FEWEST_ROWS]
-    chosen = sorted(large if len(defined) > 20 and len(large) > 1 else defined)
-    directed = all(metric.greater_is_better is not None for _, metric in groups)
-    return Ranked([groups[i] for _, i in chosen], len(groups) - len(chosen), directed)
+def ranked(single: Metric, field: KeyField) -> Ranked:
+    """The groups or the windows of one formula."""
+    metric = views.margin(single, field)
+    [(_, formula)], results = views.formulas(metric), views.results(metric, Request()).firsts()
+    merits = merit(formula, results.value)
+    defined = np.flatnonzero(merits == merits)
+    large = defined[results.count[defined] >= FEWEST_ROWS]
+    chosen = large if len(defined) > _FEW_SEGMENTS and len(large) > 1 else defined
+    keys = getattr(results, field)[chosen[merits[chosen].argsort(kind="stable")]].tolist()
+    keys = [None if key is NULL_GROUP else key for key in keys]
+    return Ranked(metric, field, keys, len(results) - len(keys), formula.greater_is_better is not None)

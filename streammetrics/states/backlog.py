@@ -1,69 +1,177 @@
-"""Rows that are sure to pass, waiting to be counted together, which is several times as fast."""
+"""Rows that are sure to pass, waiting to be counted together, which is several times as fast.
 
+Nothing here restates a check. What is sure to pass is learned by staging trial rows, which changes nothing: each
+of our own metrics takes, in each column, a few labels or one unbroken range of numbers.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..batch import Batch, Facts
+from ..batch import Batch, Label, Needs, Schema
 from ..batch.columns import NATIVE
-from ..batch.rows import FLOATS
-from ..kernel import Array, kernel
-from .state import State
+from ..kernel import Array, Out, kernel
+from .runs import Runs
 
-SCALARS = "scalars"
-_MOST_ROWS, _LARGEST_BATCH = 8192, 1024
-_LOGITS, _PROBABILITIES = (-1e14, 1e14), (0.0, 1.0)
+Trial = Callable[[Any, Any], bool]
+"""Whether a row of these two values would count, and add nothing to the schema."""
+
+MOST_ROWS, _LARGEST_BATCH, _MOST_BATCHES, _MOST_LABELS = 32_768, 4096, 512, 100_000
+_SCALAR_COST = 4  # a row of Python's objects takes the memory of this many in arrays
+_RANGES = ((-1e14, 1e14), (0.0, 1.0), (1e-14, 1e14))  # any number, probabilities or 0 and 1, and positive numbers
+_NO_RANGE = (math.inf, -math.inf)
+_NUMBERS, SCALARS = frozenset((float, int, bool)), frozenset((float, int, bool, str))
+_NOTHING = np.empty(0, "V1")
+
+
+@dataclass(slots=True)
+class Domain:
+    """The values of one column that are known to pass: some labels, and a range. Labels in it must be whole."""
+
+    holds_labels: bool
+    labels: set[Any] = field(default_factory=set)
+    low: float = _NO_RANGE[0]
+    high: float = _NO_RANGE[1]
+
+    def find_range(self, passes: Callable[[Any], bool]) -> None:
+        self.low, self.high = next((ends for ends in _RANGES if all(map(passes, ends))), _NO_RANGE)
+
+    def remember(self, value: Any) -> None:
+        if self.holds_labels and len(self.labels) < _MOST_LABELS:
+            self.labels.add(value)
 
 
 class Backlog:
-    """Single rows of Python scalars, or small batches of 0 and 1 with their scores.
+    """Single rows of Python scalars, or small batches of two plain columns; never both at once.
 
-    Rows keep their order, and wait only within the state's `room`, so when they are counted makes no difference.
+    Rows keep their order, batches their edges, and they wait only within the state's `room`. So no sketch, and no
+    digit of what batches give, depends on when they are counted.
     """
 
-    __slots__ = ("_range", "kind", "room", "values", "was_read")
-
-    def __init__(self) -> None:
-        self.values: list[Any] = []
-        """Truth then prediction, over and over."""
-        self.kind = ""
-        """`SCALARS`, the type code of the batches' scores, or nothing while no rows are expected."""
+    def __init__(self, needs: Needs, ignore_index: Label | None) -> None:
+        self._truth, self._second = Domain(needs.tokens), Domain(needs.labels)
+        self._ignored = ignore_index if isinstance(ignore_index, int | float) else math.nan
+        self._tried_schema = -1
+        self._limits = np.zeros(0)
         self.room = 0
-        self.was_read = True
-        self._range: tuple[float, float] | None = None
+        self._rows: list[Any] = []
+        """Truth then prediction, over and over."""
+        self._truths: Array = _NOTHING
+        self._seconds: Array = _NOTHING
+        self._sizes: list[int] = []
+        self._filled = 0
 
-    def admits(self, batch: Batch, state: State, facts: Facts) -> bool:
-        """Whether the batch is small and plain, and the state admits every row."""
-        if self.was_read:  # waiting would only cost time where every batch is followed by a reading
-            self.was_read = False
-            return False
-        y_true, scores = batch.y_true, batch.y_score
-        if not (type(y_true) is type(scores) is np.ndarray and scores.ndim == 1 and batch.size <= _LARGEST_BATCH):
-            return False
-        if batch.sample_weight is not None or batch.omitted or scores.dtype not in FLOATS or y_true.dtype not in NATIVE:
-            return False
-        if self._range is None:
-            if not (state.admits(0, 0.5, facts) and state.admits(1, 0.5, facts)):
-                return False
-            self._range = _LOGITS if state.admits(0, _LOGITS[0], facts) else _PROBABILITIES
-        return _are_usual(y_true, scores, *self._range)
+    def expect_row(self, y_true: Any, second: Any, schema: Schema, passes: Trial) -> None:
+        """Learn from a row that has just been counted. Trials are made again only once the schema has grown."""
+        truth, other = self._truth, self._second
+        truth.remember(y_true)
+        other.remember(second)
+        if self._tried_schema != len(schema):
+            self._tried_schema = len(schema)
+            truth.find_range(lambda value: passes(value, second))
+            other.find_range(lambda value: passes(y_true, value))
+            self._limits = np.append([[own.low, own.high, own.holds_labels] for own in (truth, other)], self._ignored)
 
-    def add(self, batch: Batch) -> None:
-        self.values += batch.y_true.copy(), batch.y_score.copy()
-        self.room -= max(batch.size, 64)  # an array costs memory however short it is
+    def expect_batch(self, batch: Batch, schema: Schema, passes: Trial) -> None:
+        """Learn from a small, plain batch that has just been counted."""
+        y_true, second = batch.y_true, batch.y_pred
+        self.expect_row(y_true.item(0), second.item(0), schema, passes)
+        if (y_true.dtype, second.dtype) != (self._truths.dtype, self._seconds.dtype):
+            self._truths, self._seconds = np.empty(MOST_ROWS, y_true.dtype), np.empty(MOST_ROWS, second.dtype)
 
-    def drain(self) -> tuple[Any, Any]:
-        """Everything waiting, as two columns."""
-        y_true, second, self.values = self.values[::2], self.values[1::2], []
-        return (y_true, second) if self.kind == SCALARS else (np.concatenate(y_true), np.concatenate(second))
+    def takes(self, y_true: Any, second: Any) -> bool:
+        """Keep a row of scalars, or a small batch like the last, if there is room and it is known to pass."""
+        if type(y_true) is np.ndarray:
+            return self._takes_columns(y_true, second)
+        truth, other, kind = self._truth, self._second, type(second)
+        if (
+            self.room >= _SCALAR_COST
+            and not self._filled
+            and (
+                type(y_true) in SCALARS and y_true in truth.labels
+                if truth.holds_labels
+                else type(y_true) in _NUMBERS and truth.low <= y_true <= truth.high
+            )
+            and (
+                kind in SCALARS and second in other.labels
+                if other.holds_labels
+                else kind in _NUMBERS and other.low <= second <= other.high
+            )
+        ):
+            self._rows += y_true, second
+            self.room -= _SCALAR_COST
+            return True
+        return False
 
-    def expect(self, kind: str, state: State) -> None:
-        self.kind, self.room = kind, min(_MOST_ROWS, state.room(4 if kind == "f" else 8)) if kind else 0
+    def _takes_columns(self, y_true: Array, second: Any) -> bool:
+        if (
+            type(second) is np.ndarray
+            and y_true.dtype is self._truths.dtype
+            and second.dtype is self._seconds.dtype
+            and y_true.ndim == 1 == second.ndim
+            and 0 < (size := len(y_true)) == len(second) <= _LARGEST_BATCH
+            and size <= self.room
+            and y_true.flags.carray
+            and second.flags.carray
+            and not self._rows
+            and _append(y_true, second, self._limits, self._filled, self._truths, self._seconds)
+        ):
+            self._sizes.append(size)
+            self._filled += size
+            self.room = self.room - size if len(self._sizes) < _MOST_BATCHES else 0
+            return True
+        return False
+
+    def is_empty(self) -> bool:
+        return not (self._rows or self._filled)
+
+    def drain_rows(self) -> tuple[list[Any], list[Any]] | None:
+        """The rows of scalars that wait, as two columns."""
+        rows, self._rows = self._rows, []
+        return (rows[::2], rows[1::2]) if rows else None
+
+    def drain_batches(self, schema: Schema) -> Batch:
+        """The batches that wait, as one."""
+        second = self._seconds[: self._filled]
+        batch = Batch(schema, self._truths[: self._filled], second, second)
+        batch.piece_edges = Runs.of_lengths(np.array(self._sizes)).edges
+        self._sizes, self._filled = [], 0
+        return batch
+
+
+def is_small_and_plain(batch: Batch) -> bool:
+    y_true, second = batch.y_true, batch.y_pred
+    return (
+        0 < batch.size <= _LARGEST_BATCH
+        and batch.sample_weight is None
+        and not batch.omitted
+        and second is batch.y_score
+        and type(y_true) is type(second) is np.ndarray
+        and y_true.ndim == 1 == second.ndim
+        and y_true.dtype in NATIVE
+        and second.dtype in NATIVE
+    )
 
 
 @kernel
-def _are_usual(y_true: Array, scores: Array, low: float, high: float) -> bool:
-    usual = 0
-    for i in range(len(scores)):
-        usual += ((y_true[i] == 0) | (y_true[i] == 1)) & (scores[i] >= low) & (scores[i] <= high)
-    return usual == len(scores)
+def _append(y_true: Array, second: Array, limits: Array, start: int, truths: Out, seconds: Out) -> bool:
+    """Copy the rows, and say whether all are within the limits.
+
+    Those are each column's low, its high and whether it must be whole; and then the truth that is to be ignored.
+    """
+    low, high, may_be_fraction = limits[0], limits[1], not limits[2]
+    other_low, other_high, other_may_be_fraction = limits[3], limits[4], not limits[5]
+    ignored, usual, own_truths, own_seconds = limits[6], 0, truths[start:], seconds[start:]
+    for i in range(len(y_true)):
+        one, other = np.float64(y_true[i]), np.float64(second[i])
+        are_within = (one >= low) & (one <= high) & (other >= other_low) & (other <= other_high) & (one != ignored)
+        usual += (
+            are_within
+            & (may_be_fraction | (one == np.floor(one)))
+            & (other_may_be_fraction | (other == np.floor(other)))
+        )
+        own_truths[i], own_seconds[i] = y_true[i], second[i]
+    return usual == len(y_true)

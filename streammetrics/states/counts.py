@@ -1,16 +1,19 @@
 """Confusion counts as formulas read them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..batch import Categorical
 from ..batch.integers import ranked
-from ..kernel import Array, FloatArray, kernel
+from ..kernel import Array, FloatArray, IntArray, kernel
+from .runs import Runs
 
-DRAWS = 2000
+DRAWS, _FEWEST_DRAWS = 2000, 50
+_DRAWN_CELLS, _DRAWN_AT_ONCE, _MOST_GAMMA_CELLS = 20_000_000, 1_000_000, 2000
 
 
 class Outcomes(NamedTuple):
@@ -22,54 +25,156 @@ class Outcomes(NamedTuple):
     tn: FloatArray
 
 
+class Classes(NamedTuple):
+    """The classes of each slot, slot after slot."""
+
+    labels: Categorical
+    runs: Runs
+
+    @classmethod
+    def repeated(cls, labels: Sequence[Any], slots: int, lone: bool = False) -> "Classes":
+        """The same classes for every slot."""
+        return cls(Categorical(np.tile(np.arange(len(labels)), slots), labels), Runs.even(slots, len(labels), lone))
+
+
+class ByClass(NamedTuple):
+    classes: Classes
+    outcomes: Outcomes
+
+    def keeping(self, kept: Array) -> "ByClass":
+        classes = Classes(self.classes.labels[kept], self.classes.runs.keeping(kept))
+        return ByClass(classes, Outcomes(*(np.compress(kept, part, -1) for part in self.outcomes)))
+
+
+class Cells(NamedTuple):
+    """The cells of each slot, slot after slot. Cell `i` is of `names[true[i]]`, predicted as `names[pred[i]]`."""
+
+    names: list[Any]
+    runs: Runs
+    true: IntArray
+    pred: IntArray
+    listed: IntArray | int = 0
+    """For each slot, how many of the first names are its classes whether or not they occur."""
+
+
+class _Layout(NamedTuple):
+    classes: Classes
+    true: IntArray
+    pred: IntArray
+
+
 @dataclass
 class Counts:
     """The cells that occur: `weight[..., i]` of label `labels[true[i]]` was predicted `labels[pred[i]]`.
 
-    `weight` has a leading axis while an interval is resampled or groups are computed together, so formulas work
-    along the last.
+    `weight` has a leading axis while an interval is resampled, so formulas work along the last. A user's formula
+    sees one slot. Ours see many, whose classes and cells stand slot after slot, and add up by `cells.runs.sum`
+    and `classes.runs.sum`.
     """
 
-    labels: list[Any]
-    true: Array
-    pred: Array
+    cells: Cells
     weight: FloatArray
     squared_weight: FloatArray
-    count: int
-    weighted: bool
-    columns: int = 0
+    count: Any
+    weighted: Any
+    columns: Any
     """How many columns the class scores had, if their numbers are the labels."""
+    _by_labels: dict[Any, ByClass] = field(default_factory=dict, init=False)
+
+    def slot(self, place: int) -> "Counts":
+        names, runs, true, pred, _ = self.cells
+        own = runs.span(place)
+        cells = Cells(names, Runs.alone(own.stop - own.start), true[own], pred[own])
+        known = (part.item(place) for part in (self.count, self.weighted, self.columns))
+        return Counts(cells, self.weight[own], self.squared_weight[own], *known)
 
     @cached_property
-    def classes(self) -> list[Any]:
-        """The labels that occurred, and those that only had a column of scores."""
-        return sorted({*range(self.columns), *self.labels} - {None}) if self.columns else self.labels
+    def _layout(self) -> _Layout:
+        """Number each slot's classes, by ranking the pairs of slot and label that occur or are listed."""
+        names, runs, true, pred, listed = self.cells
+        first_of_slot, width = runs.owners * len(names), max(1, len(names))
+        always = Runs.of_lengths(np.broadcast_to(listed, len(runs)))
+        pairs = np.concatenate([first_of_slot + true, first_of_slot + pred, always.owners * width + always.places])
+        distinct, places = ranked(pairs)
+        owners, codes = np.divmod(distinct, width)
+        classes = Classes(Categorical(codes, names), Runs.of_owners(owners, len(runs), runs.lone))
+        return _Layout(classes, places[: len(true)], places[len(true) : 2 * len(true)])
 
-    @classmethod
-    def of(cls, cells: Array, names: list[Any], *rest: Any) -> Self:
-        """From pairs of labels, or of positions in `names`. Labels come out sorted."""
-        codes, places = ranked(cells.ravel())
-        labels = codes.tolist()
-        if names:
-            order = sorted(range(len(labels)), key=lambda i: names[labels[i]])
-            labels, places = [names[labels[i]] for i in order], np.argsort(order)[places]
-        return cls(labels, places[::2].copy(), places[1::2].copy(), *rest)
+    @property
+    def classes(self) -> Classes:
+        return self._layout.classes
+
+    @property
+    def labels(self) -> list[Any]:
+        return self.classes.labels.tolist()
+
+    @property
+    def true(self) -> IntArray:
+        return self._layout.true
+
+    @property
+    def pred(self) -> IntArray:
+        return self._layout.pred
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        table = _outcomes(self.true, self.pred, np.atleast_2d(self.weight), len(self.labels))
+        table = _outcomes(self.true, self.pred, np.atleast_2d(self.weight), self.classes.runs.edges)
         return Outcomes(*(table if self.weight.ndim > 1 else table[:, 0]))
 
+    @property
+    def total(self) -> Any:
+        return self.cells.runs.sum(self.weight)
+
     def right_and_wrong(self) -> tuple[Any, Any]:
-        is_right = self.true == self.pred
-        return np.einsum("...i,i", self.weight, is_right), np.einsum("...i,i", self.weight, ~is_right)
+        is_right = self.cells.true == self.cells.pred
+        return self.cells.runs.sum(self.weight * is_right), self.cells.runs.sum(self.weight * ~is_right)
 
     @property
-    def effective_size(self) -> float:
-        return self.weight.sum() ** 2 / self.squared_weight.sum()
+    def effective_size(self) -> Any:
+        return self.total**2 / self.cells.runs.sum(self.squared_weight)
+
+    def squared(self) -> "Counts":
+        return replace(self, weight=self.squared_weight)
+
+    def _listing(self, labels: Sequence[Any], listed: IntArray | int) -> "Counts":
+        """The same cells, under names that begin with these labels."""
+        names = {label: j for j, label in enumerate(labels)}
+        codes = np.array([names.setdefault(name, len(names)) for name in self.cells.names], np.int64)
+        _, runs, true, pred, _ = self.cells
+        return replace(self, cells=Cells(list(names), runs, codes[true], codes[pred], listed))
+
+    def with_columns(self) -> "Counts":
+        """With the classes that only had a column of scores, too."""
+        if not (most := int(np.max(self.columns))):
+            return self
+        below = sorted(name for name in self.cells.names if name is not None and name < 0)
+        return self._listing([*below, *range(most)], np.where(self.columns, len(below) + self.columns, 0))
+
+    def among(self, labels: Sequence[Any]) -> "Counts":
+        """Only the cells whose two labels are both among `labels`, which are the classes, in that order."""
+        _, runs, true, pred, listed = self._listing(labels, len(labels)).cells
+        kept = (true < listed) & (pred < listed)
+        cells = Cells(list(labels), runs.keeping(kept), true[kept], pred[kept], listed)
+        return replace(
+            self, cells=cells, weight=np.compress(kept, self.weight, -1), squared_weight=self.squared_weight[kept]
+        )
+
+    def by_class(self, labels: Sequence[Any] | None = None, columns: bool = False) -> ByClass:
+        """The outcomes of the given labels, whether or not they occurred; or else of those that occurred, and
+        perhaps those that had `columns`."""
+        if labels is None:
+            counts = self.with_columns() if columns else self
+            return ByClass(counts.classes, counts.outcomes)
+        if (key := tuple(labels)) not in self._by_labels:
+            every = self._listing(labels, len(labels)).by_class()
+            self._by_labels[key] = every.keeping(every.classes.labels.codes < len(labels))
+        return self._by_labels[key]
+
+    def outcomes_of(self, labels: Sequence[Any]) -> Outcomes:
+        return self.by_class(labels).outcomes
 
     def draws(self) -> Iterator["Counts"]:
-        """Other samples that could have come, as seeded redraws of the joint cells.
+        """Other samples that could have come in place of one slot's, as seeded redraws of the joint cells.
 
         Two rows' worth of prior, split over each class's right cell and a wrong one, keeps a small sample with
         no mistakes from looking certain.
@@ -81,55 +186,28 @@ class Counts:
         weight, squares = (
             np.append(part[order], np.zeros(2 * len(classes))) for part in (self.weight, self.squared_weight)
         )
+        cells = Cells(labels, Runs.alone(len(true)), true, pred)
         for drawn in redrawn(weight, squares, (weight == 0) / len(classes), squares.sum() / weight.sum()):
-            yield Counts(labels, true, pred, drawn, squares, self.count, True, self.columns)
-
-    def positions(self, labels: Any) -> Array:
-        """Where each of `labels` stands in `self.labels`; one past the end if it never occurred."""
-        index = {label: j for j, label in enumerate(self.labels)}
-        return np.array([index.get(label, len(index)) for label in labels], np.int64)
-
-    def outcomes_of(self, labels: Any) -> Outcomes:
-        """The outcomes of the given labels, in their order, whether or not they occurred."""
-        if labels is self.labels:
-            return self.outcomes
-        at = self.positions(labels)
-        if at.max(initial=-1) < len(self.labels):
-            return Outcomes(*(part[..., at] for part in self.outcomes))
-        total = self.weight.sum(-1, keepdims=True)
-        absent = (0 * total, 0 * total, 0 * total, total)
-        return Outcomes(*(np.append(p, q, -1)[..., at] for p, q in zip(self.outcomes, absent, strict=True)))
-
-    def among(self, labels: Any) -> "Counts":
-        """Only the cells whose two labels are both among `labels`, in that order."""
-        if labels is self.labels:
-            return self
-        place = np.full(len(self.labels) + 1, -1)
-        place[self.positions(labels)] = np.arange(len(labels))
-        true, pred = place[self.true], place[self.pred]
-        kept = (true >= 0) & (pred >= 0)
-        weight = np.compress(kept, self.weight, -1)
-        return Counts(
-            list(labels), true[kept], pred[kept], weight, self.squared_weight[kept], self.count, self.weighted
-        )
+            yield Counts(cells, drawn, squares, self.count, True, self.columns)
 
 
 def redrawn(weight: FloatArray, squares: FloatArray, prior: FloatArray, unit: float) -> Iterator[FloatArray]:
     """The Bayesian bootstrap of cells, a few draws at a time: each keeps its mean and its Kish's size."""
     scale = np.where(weight > 0, squares / weight, unit)
     rng, shape = np.random.default_rng(0), weight / scale + prior
-    count, at_once = int(np.clip(2e7 // len(weight), 50, DRAWS)), max(1, 10**6 // len(weight))
+    count = int(np.clip(_DRAWN_CELLS // len(weight), _FEWEST_DRAWS, DRAWS))
+    at_once = max(1, _DRAWN_AT_ONCE // len(weight))
     for start in range(0, count, at_once):
         size = min(at_once, count - start), len(weight)
-        if len(weight) <= 2000:
+        if len(weight) <= _MOST_GAMMA_CELLS:
             yield rng.standard_gamma(shape, size) * scale
         else:  # over so many cells only means and variances matter, and a coin toss is ten times as cheap
             yield rng.integers(0, 2, size, bool) * (2 * np.sqrt(squares)) + (shape * scale - np.sqrt(squares)).clip(0)
 
 
 @kernel
-def _outcomes(true: Array, pred: Array, weights: Array, classes: int) -> Array:
-    table = np.zeros((4, len(weights), classes))
+def _outcomes(true: Array, pred: Array, weights: Array, edges: Array) -> Array:
+    table = np.zeros((4, len(weights), edges[-1]))
     for draw in range(len(weights)):
         tp, fp, fn, tn = table[0, draw], table[1, draw], table[2, draw], table[3, draw]
         for cell in range(len(true)):
@@ -138,13 +216,15 @@ def _outcomes(true: Array, pred: Array, weights: Array, classes: int) -> Array:
             else:
                 fn[true[cell]] += weights[draw, cell]
                 fp[pred[cell]] += weights[draw, cell]
-        # Adding up the other classes from both ends does not cancel, as subtracting from the total would.
-        before = after = 0.0
-        for k in range(classes):
-            tn[k] += before
-            tn[classes - 1 - k] += after
-            before += tp[k] + fn[k]
-            after += tp[classes - 1 - k] + fn[classes - 1 - k]
-        for k in range(classes):
+        for slot in range(len(edges) - 1):
+            # Adding up the other classes from both ends does not cancel, as subtracting from the total would.
+            before = after = 0.0
+            for k in range(edges[slot], edges[slot + 1]):
+                mirror = edges[slot] + edges[slot + 1] - 1 - k
+                tn[k] += before
+                tn[mirror] += after
+                before += tp[k] + fn[k]
+                after += tp[mirror] + fn[mirror]
+        for k in range(len(tn)):
             tn[k] = tn[k] - fp[k] if tn[k] - fp[k] > 1e-14 * tn[k] else 0.0
     return table

@@ -1,77 +1,72 @@
-"""The distribution of absolute errors: one digest an output."""
+"""The distribution of absolute errors: one digest for each slot and output."""
 
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ..batch import Batch
-from ..batch.columns import take
-from ..batch.keys import KeyedRows
-from ..kernel import Array, Out, kernel
-from .digest import Centroids, Digest, each_digest
-from .moments import admits_numbers
-from .state import State
+from ..batch import Batch, Schema, Segments
+from ..batch.schema import OUTPUTS
+from ..kernel import Array, IntArray, Out, in_parallel, kernel, spans
+from .centroids import Centroids
+from .digests import Digests
+from .parting import Parting
+from .sketches import SketchState, StagedValues
 
-_NO_FENCES = np.zeros(0)
-
-
-class Errors(NamedTuple):
-    count: int  # type: ignore[assignment]
-    outputs: list[Centroids]
+_THREADED = 400_000
 
 
-class ErrorDigests(State):
-    admits = staticmethod(admits_numbers)
+@dataclass
+class Errors:
+    count: Any
+    digests: Digests | None
+    slots: IntArray
 
-    def __init__(self, capacity: int) -> None:
-        self.settings = (capacity,)
-        self.digests: list[Digest] = []
+    def slot(self, place: int) -> "Errors":
+        return Errors(self.count.item(place), self.digests, self.slots[place : place + 1])
 
-    def room(self, itemsize: int) -> int:
-        return min((digest.room(8) for digest in self.digests), default=0)
+    @cached_property
+    def outputs(self) -> Centroids:
+        """A run for each slot and output."""
+        assert self.digests is not None
+        return self.digests.read(self.digests.of_slots(self.slots))
 
-    def stage(self, batch: Batch) -> tuple[Array, Array | None]:
-        y_true, y_pred = batch.floats("y_true"), batch.floats("y_pred")
-        errors = np.empty(y_true.shape)
-        if not _absolute_errors(y_true.ravel(), y_pred.ravel(), errors.ravel()):
+    def by_output(self, by_run: Array) -> Array:
+        return by_run.reshape(*np.shape(self.count), -1)
+
+
+class ErrorDigests(SketchState[int]):
+    """Its setting is the capacity."""
+
+    lanes_a_column = 1
+
+    def stage(self, batch: Batch, segments: Segments | None) -> StagedValues:
+        y_true, y_pred = batch.number_pair()
+        true, pred, errors = y_true.ravel(), y_pred.ravel(), np.empty(y_true.size)
+        if len(errors) < _THREADED:
+            are_finite = _absolute_errors(true, pred, errors)
+        else:
+            are_finite = all(
+                in_parallel(lambda at: _absolute_errors(true[at], pred[at], errors[at]), spans(len(errors)))
+            )
+        if not are_finite:
             batch.finite("y_true")
             batch.finite("y_pred")
-            batch.require(np.isfinite(errors), "y_pred", "is too far from y_true for a 64-bit float")
-        batch.settle("number of outputs", errors.size // batch.size)
-        return errors, None if batch.sample_weight is None else batch.sample_weight.astype(np.float64)
+            batch.require(
+                np.isfinite(errors).reshape(y_true.shape), "y_pred", "is too far from the truth for a 64-bit float"
+            )
+        outputs, sizes = len(errors) // batch.size, batch.size if segments is None else segments.sizes
+        return StagedValues(errors, batch.sample_weight, outputs, Parting(segments, batch.size, outputs), sizes)
 
-    def stage_each(self, rows: KeyedRows, states: list[Self]) -> list[Any]:
-        errors, weights = self.stage(rows.batch)
-        return [(take(errors, at), take(weights, at)) for at in rows.numbers]
+    def _capacity(self, columns: int) -> int:
+        return self.settings
 
-    def commit(self, staged: tuple[Array, Array | None]) -> None:
-        errors, weights = staged
-        self.count += len(errors)
-        columns = [errors] if errors.ndim == 1 else [column.copy() for column in errors.T]
-        pairs = zip(self._digests(len(columns)), columns, strict=True)
-        if full := [(digest, _NO_FENCES) for digest, column in pairs if digest.add(column, weights)]:
-            each_digest(Digest.fold, full)
+    def _columns(self, schema: Schema) -> int:
+        return schema[OUTPUTS]
 
-    def _digests(self, outputs: int) -> list[Digest]:
-        self.digests = self.digests or [Digest(*self.settings) for _ in range(outputs)]
-        return self.digests
-
-    def merge(self, other: Self) -> None:
-        if other.count:
-            self.count += other.count
-            pairs = zip(self._digests(len(other.digests)), other.digests, strict=True)
-            each_digest(Digest.fold, [(digest, _NO_FENCES) for digest, theirs in pairs if digest.merge(theirs)])
-
-    def summary(self) -> Errors:
-        return Errors(self.count, [digest.centroids() for digest in self.digests])
-
-    def dump(self) -> dict[str, Any]:
-        return {"count": self.count, "digests": [digest.dump() for digest in self.digests]}
-
-    def restore(self, saved: dict[str, Any]) -> None:
-        self.count = int(saved["count"])
-        for digest, tree in zip(self._digests(len(saved["digests"])), saved["digests"], strict=True):
-            digest.restore(tree)
+    def summary(self, slots: IntArray) -> Errors:
+        return Errors(self.rows[slots], self.digests, slots)
 
 
 @kernel

@@ -1,172 +1,239 @@
-"""Centred moments of a pair of series, for regression and for the mean of any loss."""
+"""Centred moments of a pair of series: targets and errors, or whatever a metric computes for each row."""
 
 import contextlib
 import functools
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from ..batch import Batch, Facts
-from ..batch.rows import FLOATS
+from ..batch import Batch, Schema, Segments
+from ..batch.schema import OUTPUTS
 from ..errors import DataError
-from ..kernel import Array, FloatArray, in_parallel, spans
-from ..storage import checked
-from . import moment_tables as layout
-from .moment_tables import FIELDS, FIRST, accumulate, merged
-from .state import State
+from ..kernel import Array, FloatArray, IntArray, in_parallel, spans
+from ..storage import checked, checked_counts, require
+from . import moment_kernels as layout
+from .moment_kernels import FIELDS, FIRST, merge_at, summarise
+from .runs import Runs
+from .state import ONLY_SLOT, SettingsT, SlotMap, State, with_room
 
-PIECE_ROWS = 1 << 16
-"""Rows whose temporary arrays stay in a processor's cache."""
-
+_PIECE_ROWS = 1 << 16  # whose temporary arrays stay in a processor's cache; a whole number of blocks
+_LONGEST_BLOCK, _SHORTEST_BLOCK, _BLOCK_VALUES = 4096, 64, 32_768
 _THREADED, _LEAD = 400_000, 90_000
-_EMPTY = np.zeros((0, FIELDS))
+_THREADED_BLOCKS = 10_000
+_ONE_BLOCK = np.array([0, 2**62])
+_NO_OUTPUTS = np.zeros((0, 0, FIELDS))
 
 
-def admits_numbers(y_true: Any, y_pred: Any, facts: Facts) -> bool:
-    try:
-        return abs(y_true) < 1e15 > abs(y_pred) and facts["number of outputs"] == 1
-    except (TypeError, KeyError):
-        return False
+class Moments:
+    """Weighted sums over the targets and the errors `y_pred - y_true`. The last axis of each runs over outputs."""
 
+    def __init__(self, table: FloatArray) -> None:
+        self.table = table
 
-class Moments(State):
-    """Weighted sums over the targets and the errors `y_pred - y_true`, with one entry an output."""
+    def slot(self, place: int) -> "Moments":
+        return Moments(self.table[place])
 
-    table = _EMPTY
-    subtract = True
-    admits = staticmethod(admits_numbers)
+    @property
+    def count(self) -> Any:
+        counts = self.table[..., 0, layout.COUNT].astype(np.int64)
+        return counts if counts.ndim else int(counts)
 
-    def series(self, batch: Batch) -> tuple[Array, Array]:
-        """The two checked series, with a column an output."""
-        y_true, y_pred = batch.finite("y_true"), batch.finite("y_pred")
-        batch.settle("number of outputs", y_true.size // batch.size)
-        return y_true, y_pred
-
-    def stage(self, batch: Batch) -> tuple[int, Array]:
-        y_true, y_pred = batch.y_true, batch.y_pred
-        if not (type(y_true) is type(y_pred) is np.ndarray and y_true.dtype in FLOATS and y_pred.dtype in FLOATS):
-            y_true, y_pred = batch.floats("y_true"), batch.floats("y_pred")
-        table, finite = self._with_rows(y_true, y_pred, batch.sample_weight)
-        if not finite:  # looking at the sums afterwards saves a pass over the rows
-            self.series(batch)
-        if batch.known.get("number of outputs") != len(table):
-            batch.settle("number of outputs", len(table))
-        return batch.size, table
-
-    def _with_rows(self, first: Array, second: Array, weights: Array | None) -> tuple[Array, bool]:
-        """A new table that counts these rows too, and whether they were all finite."""
-        outputs, table = 1, self.table
-        if first.ndim > 1:
-            outputs, first, second = first.shape[1], first.ravel(), second.ravel()
-        table = table.copy() if len(table) == outputs else np.zeros((outputs, FIELDS))
-        if len(first) < _THREADED:
-            return table, accumulate(table, first, second, weights, self.subtract)
-        return self._on_threads(table, first, second, weights)
-
-    def _on_threads(self, table: Array, first: Array, second: Array, weights: Array | None) -> tuple[Array, bool]:
-        outputs = len(table)
-
-        def part(rows: slice) -> tuple[Array, bool]:
-            cells, own = slice(rows.start * outputs, rows.stop * outputs), np.zeros(table.shape)
-            share = None if weights is None else weights[rows]
-            return own, accumulate(own, first[cells], second[cells], share, self.subtract)
-
-        parts, finite = zip(*in_parallel(part, spans(len(first) // outputs, lead=_LEAD // outputs)), strict=True)
-        return functools.reduce(merged, parts, table), all(finite)
-
-    def commit(self, staged: tuple[int, Array]) -> None:
-        rows, self.table = staged
-        self.count += rows
-
-    def merge(self, other: Self) -> None:
-        if other.count:
-            self.commit((other.count, merged(self.table, other.table)))
-
-    def dump(self) -> dict[str, Any]:
-        return {"count": self.count, "moments": self.table}
-
-    def restore(self, saved: dict[str, Any]) -> None:
-        self.commit((int(saved["count"]), checked(saved["moments"], np.float64, None, FIELDS)))
+    @property
+    def rows(self) -> FloatArray:
+        """`count`, for each output."""
+        return self.table[..., layout.COUNT]
 
     @property
     def weight(self) -> FloatArray:
-        return self.table[:, layout.WEIGHT]
+        return self.table[..., layout.WEIGHT]
 
     @property
     def effective_size(self) -> FloatArray:
         """Kish's: the number of unweighted rows that would tell as much."""
-        return self.weight**2 / self.table[:, layout.SQUARED_WEIGHT]
+        return self.weight**2 / self.table[..., layout.SQUARED_WEIGHT]
 
     @property
     def absolute_error(self) -> FloatArray:
-        return self.table[:, layout.ABSOLUTE]
+        return self.table[..., layout.ABSOLUTE]
 
     @property
     def squared_error(self) -> FloatArray:
-        return self.table[:, layout.SQUARE]
+        return self.table[..., layout.SQUARE]
 
     @property
     def quartic_error(self) -> FloatArray:
-        return self.table[:, layout.FOURTH]
+        return self.table[..., layout.SQUARE_SPREAD] + self.squared_error * (self.squared_error / self.weight)
+
+    @property
+    def absolute_error_variance(self) -> FloatArray:
+        return self.table[..., layout.ABSOLUTE_SPREAD] / self.weight
+
+    @property
+    def squared_error_variance(self) -> FloatArray:
+        return self.table[..., layout.SQUARE_SPREAD] / self.weight
 
     @property
     def max_error(self) -> FloatArray:
-        return self.table[:, layout.LARGEST]
+        return self.table[..., layout.LARGEST]
 
     def mean(self, series: int = FIRST) -> FloatArray:
         """The mean of the targets, or with `SECOND` of the errors."""
-        return self.table[:, series + layout.ANCHOR] + self.table[:, series + layout.OFFSET]
+        return self.table[..., series + layout.ANCHOR] + self.table[..., series + layout.OFFSET]
 
     def variance(self, series: int = FIRST) -> FloatArray:
-        return self.table[:, series + layout.SPREAD] / self.weight
+        return self.table[..., series + layout.SPREAD] / self.weight
 
     @property
     def covariance(self) -> FloatArray:
-        return self.table[:, layout.PRODUCT] / self.weight
+        return self.table[..., layout.PRODUCT] / self.weight
 
 
-class LossSum(Moments):
-    """The moments of a per-row loss, and of a companion series if the loss function returns a pair.
+@dataclass(slots=True)
+class Blocks:
+    """The moments of each block of a batch. A segment's rows are cut into the same blocks whatever is beside them."""
 
-    The companion stands where the errors do, so `absolute_error` is its plain sum.
-    """
+    table: FloatArray
+    segments: IntArray | None
+    """The segment of each block, unless each segment is one block."""
+    are_finite: bool
 
-    subtract = False
 
-    def __init__(
-        self, loss: Callable[[Batch], Any], key: Hashable, admits: Callable[[Any, Any, Facts], bool] | None
-    ) -> None:
-        self.settings = loss, key, admits
+class MomentState(State[SettingsT, Blocks]):
+    """A table of moments, by slot and output."""
 
-    @property
-    def key(self) -> Hashable:
-        return LossSum, self.settings[1]
+    table = _NO_OUTPUTS
 
-    def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
-        return self.settings[2] is not None and self.settings[2](y_true, y_pred, facts)
+    def grow(self, slots: int) -> None:
+        self.size = slots
+        if self.table is not _NO_OUTPUTS:
+            self.table = with_room(self.table, slots)
 
-    def stage(self, batch: Batch) -> tuple[int, Array]:
-        if batch.size > PIECE_ROWS and batch.is_on_host:
+    def counts(self, slots: IntArray) -> IntArray:
+        return 0 * slots if self.table is _NO_OUTPUTS else self.table[slots, 0, layout.COUNT].astype(np.int64)
+
+    def _table_for(self, others: FloatArray) -> FloatArray:
+        """The first rows show how many outputs there are."""
+        if self.table is _NO_OUTPUTS:
+            self.table = np.zeros((self.size, *others.shape[1:]))
+        elif self.table.shape[1] != others.shape[1]:
+            raise ValueError(f"moments of {others.shape[1]} outputs cannot join those of {self.table.shape[1]}")
+        return self.table
+
+    def commit(self, staged: Blocks, slots: IntArray | None) -> None:
+        table, blocks = self._table_for(staged.table), staged.table
+        if slots is None:
+            merge_at(table, ONLY_SLOT, blocks)
+        elif staged.segments is not None:
+            merge_at(table, slots[staged.segments], blocks)
+        elif len(slots) < _THREADED_BLOCKS:
+            merge_at(table, slots, blocks)
+        else:  # each block has a slot of its own, so no two threads meet
+            in_parallel(lambda span: merge_at(table, slots[span], blocks[span]), spans(len(slots)))
+
+    def merge(self, other: Self, slot_map: SlotMap) -> None:
+        if other.table is not _NO_OUTPUTS:
+            merge_at(self._table_for(other.table), slot_map.targets, other.table.take(slot_map.sources, 0))
+
+    def summary(self, slots: IntArray) -> Moments:
+        return Moments(np.zeros((len(slots), 1, FIELDS)) if self.table is _NO_OUTPUTS else self.table.take(slots, 0))
+
+    def dump(self) -> FloatArray | None:
+        return None if self.table is _NO_OUTPUTS else self.table[: self.size]
+
+    def restore(self, saved: Any, schema: Schema) -> None:
+        if saved is not None:
+            self.table = checked(saved, np.float64, self.size, self._outputs(schema), FIELDS)
+            checked_counts(self.table[..., layout.COUNT])
+            require(self.table.shape[1] > 0, "the moments have no output")
+
+    def _outputs(self, schema: Schema) -> int | None:
+        """How many outputs the table must have, if the schema tells."""
+        return schema[OUTPUTS]
+
+
+class ErrorMoments(MomentState[None]):
+    """Of the targets and the errors."""
+
+    def stage(self, batch: Batch, segments: Segments | None) -> Blocks:
+        y_true, y_pred = batch.number_pair()
+        blocks = _blocks(y_true, y_pred, True, batch, segments)
+        if not blocks.are_finite:  # looking at the sums afterwards saves a pass over the rows
+            batch.finite("y_true")
+            batch.finite("y_pred")
+        return blocks
+
+
+@dataclass(frozen=True)
+class RowFunction:
+    """Checks a batch, and returns one number or array a row, or a pair of such series."""
+
+    function: Callable[[Batch], Any] = field(compare=False)
+    identity: Hashable
+    """Equal for functions that give the same series."""
+
+
+class RowMoments(MomentState[RowFunction]):
+    """Of a series such as each row's loss. A second series stands where the errors do; without one, the first does."""
+
+    def stage(self, batch: Batch, segments: Segments | None) -> Blocks:
+        if batch.size > _PIECE_ROWS and batch.is_on_host:
             with contextlib.suppress(DataError):  # the whole batch then fails too, with the caller's row numbers
-                return batch.size, self._in_pieces(batch)
-        return batch.size, self._with_losses(batch)
+                return self._in_pieces(batch, segments)
+        return _blocks(*self._series(batch), False, batch, segments)
 
-    def _in_pieces(self, batch: Batch) -> Array:
-        """So that a loss's temporary arrays stay in the cache, and every thread has work."""
-        pieces = spans(batch.size, PIECE_ROWS)
-        return functools.reduce(
-            merged, in_parallel(lambda rows: self.empty()._with_losses(batch.take(rows)), pieces), self.table
-        )
+    def _in_pieces(self, batch: Batch, segments: Segments | None) -> Blocks:
+        """So that the function's temporary arrays stay in the cache, and every thread has work."""
+        pieces = [batch.take(slice(start, start + _PIECE_ROWS)) for start in range(0, batch.size, _PIECE_ROWS)]
+        if segments is None:
+            parts = in_parallel(lambda piece: self.stage(piece, None).table, pieces)
+            return Blocks(np.concatenate(parts), None, True)
+        firsts, seconds = zip(*in_parallel(self._series, pieces), strict=True)
+        first = np.concatenate(firsts)
+        second = first if firsts[0] is seconds[0] else np.concatenate(seconds)
+        return _blocks(first, second, False, batch, segments)
 
-    def _with_losses(self, batch: Batch) -> Array:
-        return self._with_rows(*self.series(batch), batch.sample_weight)[0]
-
-    def series(self, batch: Batch) -> tuple[Array, Array]:
-        first = second = self.settings[0](batch)
-        if type(first) is tuple:
-            first, second = first
-        first, second = np.ascontiguousarray(first, np.float64), np.ascontiguousarray(second, np.float64)
+    def _series(self, batch: Batch) -> tuple[FloatArray, FloatArray]:
+        series = self.settings.function(batch)
+        if type(series) is tuple:
+            first, second = (np.ascontiguousarray(part, np.float64) for part in series)
+        else:
+            first = second = np.ascontiguousarray(series, np.float64)
         if first.shape != second.shape or len(first) != batch.size or first.ndim > 2:
             raise TypeError(f"a loss needs one value a row, but {batch.size} rows gave shape {first.shape}")
         return first, second
+
+    def _outputs(self, schema: Schema) -> int | None:
+        return None
+
+
+def _blocks(first: Array, second: Array, subtract: bool, batch: Batch, segments: Segments | None) -> Blocks:
+    rows, outputs, weights = batch.size, 1, batch.sample_weight
+    if first.ndim > 1:
+        outputs, first, second = first.shape[1], first.ravel(), second.ravel()
+    edges, owners, length = _ONE_BLOCK, None, _block_length(outputs)
+    if segments is not None:
+        first, second, edges = segments.sorted_pair(first, second)
+        weights = None if weights is None else segments.sorted(weights)
+        if rows > length and segments.sizes.max() > length:
+            blocks = Runs.of_lengths(-(-segments.sizes // length))
+            edges, owners = np.append(edges[blocks.owners] + length * blocks.places, rows), blocks.owners
+    elif batch.piece_edges is not None:
+        edges = batch.piece_edges
+    elif rows > length:
+        edges = np.arange(0, rows + length, length)
+    table = np.empty((len(edges) - 1, outputs, FIELDS))
+    if len(first) < _THREADED:
+        return Blocks(table, owners, summarise(first, second, weights, edges, subtract, table))
+
+    def are_finite(span: slice) -> bool:
+        return summarise(first, second, weights, edges[span.start :], subtract, table[span])
+
+    return Blocks(table, owners, all(in_parallel(are_finite, spans(len(table), lead=len(table) * _LEAD // len(first)))))
+
+
+@functools.cache
+def _block_length(outputs: int) -> int:
+    """The rows that are summarised in one pass: a power of two, and few enough to stay in the cache."""
+    return min(_LONGEST_BLOCK, max(_SHORTEST_BLOCK, _BLOCK_VALUES >> (outputs - 1).bit_length()))

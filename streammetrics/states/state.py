@@ -1,124 +1,121 @@
-"""What every state can do, and the state made of several."""
+"""What every state can do. A state is a table of slots: one for a plain metric, or one for each group or window."""
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
-from typing import Any, Self
+from collections.abc import Hashable
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
-from ..batch import Batch, Facts
-from ..batch.keys import KeyedRows
+import numpy as np
+
+from ..batch import Batch, Schema, Segments
+from ..batch.index import Index
+from ..kernel import Array, IntArray
+from .runs import Runs
+
+SettingsT = TypeVar("SettingsT")
+StagedT = TypeVar("StagedT")
+
+ONLY_SLOT = np.zeros(1, np.int64)
+"""The slots of a plain metric."""
 
 
-class State(ABC):
-    """An accumulator. `stage` is pure and may refuse a batch; `commit` and `merge` never refuse."""
+class Summary(Protocol):
+    """Some slots of a state, as formulas read them. It lives for one reading, so it may cache what they share."""
 
-    count = 0
-    """Rows that counted."""
+    @property
+    def count(self) -> Any:
+        """The rows in each slot."""
 
-    def __init__(self, *settings: Any) -> None:
+    def slot(self, place: int) -> Any:
+        """One of the slots by itself, with no axis of slots."""
+
+
+class SlotMap(NamedTuple):
+    """In a merge, the other state's slot `sources[i]` is added to the slot `targets[i]`, in this order."""
+
+    sources: IntArray
+    targets: IntArray
+
+    def of_entries(self, index: Index, slots: int) -> "SlotMap":
+        """From each entry of an index that a source owns, to its owner's target."""
+        order, edges = index.by_owner(slots)
+        runs, places = Runs(edges).take(self.sources)
+        return SlotMap(order[places], runs.spread(self.targets))
+
+
+SLOT_TO_SLOT = SlotMap(ONLY_SLOT, ONLY_SLOT)
+
+
+class State(ABC, Generic[SettingsT, StagedT]):
+    """An accumulator. `stage` changes nothing and may refuse a batch; `commit` and `merge` never refuse.
+
+    What a slot holds depends on its own rows alone, to the last digit.
+    """
+
+    def __init__(self, settings: SettingsT) -> None:
         self.settings = settings
+        self.size = 0
+        """The number of slots."""
 
     @property
     def key(self) -> Hashable:
         """Equal for two states exactly when the same rows leave them the same."""
-        return type(self), *(s.key if isinstance(s, State) else s for s in self.settings)
+        return type(self), self.settings
 
-    def empty(self) -> Self:
-        return type(self)(*self.settings)
+    def empty(self, slots: int = 0) -> Self:
+        state = type(self)(self.settings)
+        state.grow(slots)
+        return state
 
-    def copy(self) -> Self:
-        return self.merged([self])
+    def take(self, slots: IntArray) -> Self:
+        """A new state with a copy of these slots, in this order."""
+        taken = self.empty(len(slots))
+        taken.merge(self, SlotMap(slots, np.arange(len(slots))))
+        return taken
 
-    def merged(self, states: Iterable[Self]) -> Self:
-        """A new state like this one, with the rows of those."""
-        total = self.empty()
-        for state in states:
-            total.merge(state)
-        return total
+    def grow(self, slots: int) -> None:
+        """Add empty slots, until there are this many."""
+        self.size = slots
 
-    def summary(self) -> Any:
-        """What formulas read. It lives for one call, so it may cache what several of them need."""
-        return self
+    @abstractmethod
+    def counts(self, slots: IntArray) -> IntArray:
+        """The rows in each of these slots."""
 
-    def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
-        """True only if this one row, of Python scalars, is sure to pass `stage` and to add no fact."""
-        return False
+    @abstractmethod
+    def stage(self, batch: Batch, segments: Segments | None) -> StagedT:
+        """Check a batch of one row or more, and return what `commit` needs. A plain metric has no segments."""
 
-    def room(self, itemsize: int) -> int:
-        """How many unweighted rows, in floats of this size, can come before the state compresses what it holds."""
+    @abstractmethod
+    def commit(self, staged: StagedT, slots: IntArray | None) -> None:
+        """Count segment `j` in `slots[j]`, or with None the whole batch in the only slot. `staged` is not changed."""
+
+    def check_merge(self, other: Self) -> None:
+        """Refuse a merge that would pass a limit."""
+
+    @abstractmethod
+    def merge(self, other: Self, slot_map: SlotMap) -> None:
+        """Add slots of another state, whose settings and schema are known to agree."""
+
+    @abstractmethod
+    def summary(self, slots: IntArray) -> Summary: ...
+
+    def room(self) -> int:
+        """How many rows a plain metric may leave waiting, with no effect on the result."""
         return sys.maxsize
 
     @abstractmethod
-    def stage(self, batch: Batch) -> Any:
-        """Check a batch of one row or more, and return what `commit` needs to count it."""
-
-    def stage_each(self, rows: KeyedRows, states: list[Self]) -> list[Any]:
-        """Stage each key's rows for its own state, which is like this one."""
-        batch = rows.batch.replacing(rows.spent, None)
-        return [state.stage(batch.take(at)) for state, at in zip(states, rows.numbers, strict=True)]
-
-    @abstractmethod
-    def commit(self, staged: Any) -> None: ...
-
-    @abstractmethod
-    def merge(self, other: Self) -> None:
-        """Add another state, whose settings and facts are known to agree."""
-
-    @abstractmethod
     def dump(self) -> Any:
-        """Everything accumulated, as a tree for `storage.encode`."""
+        """Every slot, as a tree for `storage.encode`."""
 
     @abstractmethod
-    def restore(self, saved: Any) -> None:
-        """Fill an empty state from `dump`, checking whatever a kernel will rely on."""
+    def restore(self, saved: Any, schema: Schema) -> None:
+        """Fill empty slots from `dump`, raising `ValueError` for whatever a kernel or a formula could not rely on."""
 
 
-class Several(State):
-    """States that all see the same rows. Each is staged before any is committed."""
-
-    def __init__(self, *parts: State) -> None:
-        self.settings = self.parts = tuple(part.empty() for part in parts)
-
-    @classmethod
-    def holding(cls, parts: Iterable[State]) -> Self:
-        """Over these very states, rather than empty ones like them."""
-        several = cls()
-        several.settings = several.parts = tuple(parts)
-        return several
-
-    @property
-    def count(self) -> int:  # type: ignore[override]
-        return max(part.count for part in self.parts)
-
-    def summary(self) -> "Summaries":
-        return Summaries(self)
-
-    def admits(self, y_true: Any, y_pred: Any, facts: Facts) -> bool:
-        return all(part.admits(y_true, y_pred, facts) for part in self.parts)
-
-    def room(self, itemsize: int) -> int:
-        return min(part.room(itemsize) for part in self.parts)
-
-    def stage(self, batch: Batch) -> list[Any]:
-        return [part.stage(batch) for part in self.parts]
-
-    def commit(self, staged: list[Any]) -> None:
-        for i, part in enumerate(self.parts):
-            part.commit(staged[i])
-
-    def merge(self, other: Self) -> None:
-        for part, theirs in zip(self.parts, other.parts, strict=True):
-            part.merge(theirs)
-
-    def dump(self) -> list[Any]:
-        return [part.dump() for part in self.parts]
-
-    def restore(self, saved: list[Any]) -> None:
-        for part, tree in zip(self.parts, saved, strict=True):
-            part.restore(tree)
-
-
-class Summaries:
-    def __init__(self, state: Several) -> None:
-        self.count = state.count
-        self.parts = [part.summary() for part in state.parts]
+def with_room(table: Array, slots: int) -> Array:
+    """A table with a row for each of these slots. It grows by half at least, so that growing stays cheap."""
+    if slots <= len(table):
+        return table
+    grown = np.zeros((max(slots, len(table) * 3 // 2), *table.shape[1:]), table.dtype)
+    grown[: len(table)] = table
+    return grown

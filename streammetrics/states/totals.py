@@ -1,89 +1,163 @@
-"""Sums in a table whose shape does not depend on the rows: per-label outcomes, calibration bins."""
+"""Sums in a table whose shape does not depend on the rows: per-label outcomes, and calibration bins."""
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ..batch import Batch, Label
+from ..batch import Batch, Label, Schema, Segments
+from ..batch.schema import LABEL_COLUMNS
+from ..batch.scores import decide
 from ..errors import DataError
-from ..kernel import Array, FloatArray, Out, kernel
+from ..kernel import Array, FloatArray, IntArray, Out, kernel
 from ..messages import Message, Setting
-from ..storage import checked
-from .confusion import decide
-from .counts import Outcomes, redrawn
-from .state import State
+from ..storage import checked, checked_counts
+from .counts import ByClass, Classes, Outcomes, redrawn
+from .moments import RowFunction
+from .state import ONLY_SLOT, SettingsT, SlotMap, State, with_room
+
+ROWS, WEIGHTED_ROWS = range(2)
 
 
-class Totals(State):
-    """Adds up the (2, rows, columns) tables that `_table` makes of each batch: weights, then squared weights."""
+@dataclass(slots=True)
+class Sums:
+    """For each segment or slot, a table of sums; and its numbers of `ROWS` and of `WEIGHTED_ROWS`."""
 
-    table: FloatArray = np.zeros((2, 0, 4))
-    weighted = False
-
-    def _table(self, batch: Batch) -> FloatArray:
-        raise NotImplementedError
-
-    def stage(self, batch: Batch) -> tuple[int, bool, FloatArray]:
-        return batch.size, batch.sample_weight is not None, self._table(batch)
-
-    def commit(self, staged: tuple[int, bool, FloatArray]) -> None:
-        self.table = self.table + staged[2] if self.count else staged[2].copy()
-        self.count += staged[0]
-        self.weighted |= staged[1]
-
-    def merge(self, other: Self) -> None:
-        if other.count:
-            self.commit((other.count, other.weighted, other.table))
-
-    def dump(self) -> dict[str, Any]:
-        return {"count": self.count, "weighted": self.weighted, "totals": self.table}
-
-    def restore(self, saved: dict[str, Any]) -> None:
-        self.commit((int(saved["count"]), bool(saved["weighted"]), checked(saved["totals"], np.float64, 2, None, 4)))
-
-
-class CalibrationBins(Totals):
-    """For equal bins of probability, closed on the right: the weight, and its share that came true or was foretold."""
-
-    def __init__(self, forecast: Callable[[Batch], tuple[Array, Array]], key: Hashable, bins: int) -> None:
-        self.settings = forecast, key, bins
+    table: FloatArray
+    rows: IntArray
 
     @property
-    def key(self) -> Hashable:
-        return CalibrationBins, *self.settings[1:]
+    def count(self) -> Any:
+        return self.rows[..., ROWS]
 
-    def _table(self, batch: Batch) -> FloatArray:
-        forecast, _, bins = self.settings
-        table = np.zeros((2, bins, 4))
-        happened, probabilities = forecast(batch)
-        _bin(happened, probabilities, batch.sample_weight, np.arange(bins + 1) * (1 / bins), table)
-        return table
+    def slot(self, place: int) -> "Sums":
+        return Sums(self.table[place], self.rows[place])
 
 
-class LabelTotals(Totals):
-    """For each label of a multilabel task: true negatives, false positives, false negatives, true positives."""
+class Totals(State[SettingsT, Sums]):
+    """Adds up the tables that `stage` makes of each batch. They have `fields` columns."""
 
-    def _table(self, batch: Batch) -> FloatArray:
-        true, pred = indicator_pair(batch, *self.settings)
-        table = np.zeros((2, true.shape[1], 4))
-        _count(true, pred, batch.sample_weight, table)
-        return table
+    fields: ClassVar[int]
 
-    def summary(self) -> "LabelCounts":
-        names = self.settings[0]
-        labels = list(names if names and isinstance(names[0], str) else range(self.table.shape[1]))
-        tables = self.table if self.count else np.zeros((2, len(labels), 4))
-        return LabelCounts(labels, tables[0], tables[1], self.count, self.weighted)
+    def __init__(self, settings: SettingsT) -> None:
+        super().__init__(settings)
+        self.table, self.rows = np.zeros((0, 0, self.fields)), np.zeros((0, 2), np.int64)
+
+    def grow(self, slots: int) -> None:
+        self.size, self.table, self.rows = slots, with_room(self.table, slots), with_room(self.rows, slots)
+
+    def counts(self, slots: IntArray) -> IntArray:
+        return self.rows[slots, ROWS]
+
+    def _zeros(self, batch: Batch, segments: Segments | None, height: int) -> Sums:
+        """Sums for a batch, with its rows counted but its tables still empty."""
+        rows = np.zeros((1 if segments is None else len(segments.sizes), 2), np.int64)
+        rows[:, ROWS] = batch.size if segments is None else segments.sizes
+        if batch.sample_weight is not None:
+            rows[:, WEIGHTED_ROWS] = rows[:, ROWS]
+        return Sums(np.zeros((len(rows), height, self.fields)), rows)
+
+    def commit(self, staged: Sums, slots: IntArray | None) -> None:
+        if not self.table.shape[1]:
+            self.table = np.zeros((len(self.table), *staged.table.shape[1:]))
+        _add_at(self.table, self.rows, ONLY_SLOT if slots is None else slots, staged.table, staged.rows)
+
+    def merge(self, other: Self, slot_map: SlotMap) -> None:
+        if other.table.shape[1]:
+            Totals.commit(self, other._sums(slot_map.sources), slot_map.targets)
+
+    def _sums(self, slots: IntArray) -> Sums:
+        return Sums(self.table.take(slots, 0), self.rows.take(slots, 0))
+
+    def dump(self) -> dict[str, Any]:
+        return {"totals": self.table[: self.size], "rows": self.rows[: self.size]}
+
+    def restore(self, saved: dict[str, Any], schema: Schema) -> None:
+        self.rows = checked_counts(checked(saved["rows"], np.int64, self.size, 2))
+        height = self._height(schema) if self.rows.any() else 0
+        self.table = checked(saved["totals"], np.float64, self.size, height, self.fields)
+
+    @abstractmethod
+    def _height(self, schema: Schema) -> int:
+        """The rows of a slot's table."""
 
 
-def indicator_pair(
-    batch: Batch, labels: tuple[Label, ...] | None, threshold: float | None, from_logits: bool
-) -> tuple[Array, Array]:
-    true = batch.indicators("y_true")
-    check_columns(labels, true.shape[1])
-    return true, batch.indicators("y_pred") if threshold is None else decide(batch.scores(), threshold, from_logits)
+class Binning(NamedTuple):
+    forecast: RowFunction
+    """Gives whether each row's event happened, and its probability."""
+    bins: int
+
+
+WEIGHT, HAPPENED, FORETOLD, SQUARED_WEIGHT = range(4)
+
+
+class CalibrationBins(Totals[Binning]):
+    """For equal bins of probability, closed on the right: the weight, and its share that came true or was foretold."""
+
+    fields = 4
+
+    def stage(self, batch: Batch, segments: Segments | None) -> Sums:
+        forecast, bins = self.settings
+        happened, probabilities = forecast.function(batch)
+        sums, edges = self._zeros(batch, segments, bins), np.arange(bins + 1) * (1 / bins)
+        _bin(happened, probabilities, batch.sample_weight, segments and segments.codes, edges, sums.table)
+        return sums
+
+    def room(self) -> int:
+        return 0  # batches that were added up together would be rounded in another way
+
+    def summary(self, slots: IntArray) -> Sums:
+        return self._sums(slots)
+
+    def _height(self, schema: Schema) -> int:
+        return self.settings.bins
+
+
+class Multilabel(NamedTuple):
+    """How to read a multilabel task's predictions."""
+
+    labels: tuple[Label, ...] | None
+    threshold: float | None
+    from_logits: bool
+
+    def indicators(self, batch: Batch) -> tuple[Array, Array]:
+        true = batch.indicators("y_true")
+        check_columns(self.labels, true.shape[1])
+        if self.threshold is None:
+            return true, batch.indicators("y_pred")
+        return true, decide(batch.scores(), self.threshold, self.from_logits)
+
+
+class LabelTotals(Totals[Multilabel]):
+    """For each label of a multilabel task, the weights of tn, fp, fn and tp; and then their squares."""
+
+    fields = 8
+
+    def stage(self, batch: Batch, segments: Segments | None) -> Sums:
+        true, pred = self.settings.indicators(batch)
+        sums = self._zeros(batch, segments, true.shape[1])
+        _count(true, pred, batch.sample_weight, segments and segments.codes, sums.table)
+        return sums
+
+    def summary(self, slots: IntArray) -> "LabelCounts":
+        sums, names = self._sums(slots), self.settings.labels
+        labels = list(names if names and isinstance(names[0], str) else range(sums.table.shape[1]))
+        if not sums.table.shape[1]:
+            labels = list(names or ())
+            sums.table = np.zeros((len(slots), len(labels), self.fields))
+        return LabelCounts(
+            labels, sums.table[..., :4], sums.table[..., 4:], sums.count, sums.rows[:, WEIGHTED_ROWS] > 0
+        )
+
+    def restore(self, saved: dict[str, Any], schema: Schema) -> None:
+        super().restore(saved, schema)
+        if self.rows.any():
+            check_columns(self.settings.labels, self.table.shape[1])
+
+    def _height(self, schema: Schema) -> int:
+        return schema[LABEL_COLUMNS]
 
 
 def check_columns(labels: tuple[Any, ...] | None, width: int) -> None:
@@ -99,47 +173,68 @@ class LabelCounts:
     labels: list[Any]
     weight: FloatArray
     squared_weight: FloatArray
-    count: int
-    weighted: bool
+    count: Any
+    weighted: Any
 
-    @property
-    def classes(self) -> list[Any]:
-        return self.labels
+    def slot(self, place: int) -> "LabelCounts":
+        parts = self.weight, self.squared_weight, self.count, self.weighted
+        return LabelCounts(self.labels, *(part[place] for part in parts))
 
-    def outcomes_of(self, labels: Any) -> Outcomes:
+    def by_class(self, labels: Any = None, columns: bool = False) -> ByClass:
+        labels, is_lone = self.labels if labels is None else labels, not np.ndim(self.count)
         place = {label: j for j, label in enumerate(self.labels)}
-        cells = self.weight[..., [place[label] for label in labels], :] if self.count else np.zeros((len(labels), 4))
-        return Outcomes(cells[..., 3], cells[..., 1], cells[..., 2], cells[..., 0])
+        cells = self.weight[..., [place[label] for label in labels], :]
+        cells = cells if is_lone else cells.reshape(-1, 4)
+        classes = Classes.repeated(labels, np.size(self.count), is_lone)
+        return ByClass(classes, Outcomes(cells[..., 3], cells[..., 1], cells[..., 2], cells[..., 0]))
+
+    def squared(self) -> "LabelCounts":
+        return replace(self, weight=self.squared_weight)
 
     def draws(self) -> Iterator["LabelCounts"]:
         """Right for each label alone, but not across labels, whose joint counts are not kept."""
         unit = self.squared_weight.sum() / self.weight.sum()
         for weight in redrawn(self.weight.ravel(), self.squared_weight.ravel(), np.full(self.weight.size, 0.5), unit):
-            yield LabelCounts(self.labels, weight.reshape(len(weight), -1, 4), self.squared_weight, self.count, True)
+            yield replace(self, weight=weight.reshape(len(weight), -1, 4), weighted=True)
 
 
 @kernel
-def _count(true: Array, pred: Array, weights: Array | None, table: Out) -> None:
+def _add_at(table: Out, rows: Out, targets: Array, other_table: Array, other_rows: Array) -> None:
+    if table.shape[1] != other_table.shape[1]:
+        raise ValueError("tables of different heights cannot be added")
+    for i in range(len(targets)):
+        rows[targets[i], ROWS] += other_rows[i, ROWS]
+        rows[targets[i], WEIGHTED_ROWS] += other_rows[i, WEIGHTED_ROWS]
+        for j in range(table.shape[1]):
+            for field in range(table.shape[2]):
+                table[targets[i], j, field] += other_table[i, j, field]
+
+
+@kernel
+def _count(true: Array, pred: Array, weights: Array | None, codes: Array | None, tables: Out) -> None:
     for i in range(len(true)):
+        segment = np.uint64(0 if codes is None else codes[i])
         for j in range(true.shape[1]):
             cell = np.uint64(2 * true[i, j] + pred[i, j])
-            table[0, j, cell] += 1.0 if weights is None else weights[i]
+            tables[segment, j, cell] += 1.0 if weights is None else weights[i]
             if weights is not None:
-                table[1, j, cell] += np.float64(weights[i]) ** 2
-    if weights is None:
+                tables[segment, j, cell + np.uint64(4)] += np.float64(weights[i]) ** 2
+    for table in range(len(tables) if weights is None else 0):
         for j in range(true.shape[1]):
-            for k in range(4):
-                table[1, j, k] = table[0, j, k]
+            for field in range(4):
+                tables[table, j, field + 4] = tables[table, j, field]
 
 
 @kernel
-def _bin(happened: Array, probabilities: Array, weights: Array | None, edges: Array, table: Out) -> None:
+def _bin(
+    happened: Array, probabilities: Array, weights: Array | None, codes: Array | None, edges: Array, tables: Out
+) -> None:
     bins = len(edges) - 1
     for i in range(len(happened)):
         p, w = np.float64(probabilities[i]), 1.0 if weights is None else np.float64(weights[i])
-        at = min(int(p * bins), bins - 1)
+        segment, at = 0 if codes is None else codes[i], min(int(p * bins), bins - 1)
         at += int(at < bins - 1 and p > edges[at + 1]) - int(at > 0 and p <= edges[at])  # the product may round
-        table[0, at, 0] += w
-        table[0, at, 1] += w * happened[i]
-        table[0, at, 2] += w * p
-        table[1, at, 0] += w * w
+        tables[segment, at, WEIGHT] += w
+        tables[segment, at, HAPPENED] += w * happened[i]
+        tables[segment, at, FORETOLD] += w * p
+        tables[segment, at, SQUARED_WEIGHT] += w * w

@@ -51,6 +51,7 @@ def test_matrices_that_can_only_be_tokens_need_no_setting():
     assert sm.F1Score().update(EYE, MISSED).count == 9
     assert sm.Accuracy(ignore_index=-100).update(EYE, MISSED).count == 9
     assert sm.Accuracy().update(2 * EYE, MISSED).update(EYE, MISSED).count == 18
+    assert sm.Accuracy().update(2 * EYE, MISSED).step(EYE, MISSED) == approx(7 / 9)
     assert sm.Accuracy().update(EYE[:, :1], MISSED[:, :1]).count == 3
     assert sm.Accuracy(class_axis=-1).update(EYE, np.ones((3, 3, 2))).count == 9
     assert sm.from_bytes(sm.Accuracy().merge(sm.Accuracy().update(2, 2)).to_bytes()).update(EYE, MISSED).count == 10

@@ -122,7 +122,7 @@ def test_every_setting_that_a_message_names_is_an_option_or_a_metrics_own(run):
     firsts = [call.args[0] for call in calls if getattr(call.func, "id", "") == "Setting"]
     names = {first.value for first in firsts if isinstance(first, ast.Constant)}
     options = set(re.findall(r"--[a-z-]+", run("evaluate --help").out))
-    own = {name for cls in catalogue().values() for name in cls._declared.parameters}
+    own = {name for cls in catalogue().values() for name in cls.parameters()}
     assert len(names) > 10
     for name in names:
         spelling = spelled(Message(Setting(name)))

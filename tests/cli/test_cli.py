@@ -237,7 +237,7 @@ def test_every_metric_is_reachable_by_name(run, name):
     }
     if name == "top_k_accuracy":
         source = [EXAMPLES / "digits.jsonl", "--task=multiclass", "--true=digit", "--score=probabilities"]
-    elif "pos_label" in catalogue()[name]._declared.parameters:
+    elif "pos_label" in catalogue()[name].parameters():
         source = ["all.csv", *BINARY.split(), "--by=texture"]
     else:
         source = [EXAMPLES / "diabetes.csv", "--task=regression", "--true=progression", "--pred=predicted", "--by=age"]

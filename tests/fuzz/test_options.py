@@ -76,7 +76,7 @@ def check(done, codes):
 def test_any_metric_gives_a_result_or_our_own_error(rng, run):
     Path("log.csv").write_text(LOG)
     name = rng.choice(sorted(CLASSES))
-    parameters = list(CLASSES[name]._declared.parameters)
+    parameters = list(CLASSES[name].parameters())
     settings = ", ".join(f"{setting}={rng.choice(VALUES)}" for setting in rng.sample(parameters, rng.randint(0, 2)))
     spec = damaged(rng, f"{name}({settings})") if rng.random() < 0.3 else f"{name}({settings})"
     task = rng.choice(TASKS[1:]) if "pos_label" in parameters else TASKS[0]

@@ -13,7 +13,6 @@ from sklearn import metrics as sk
 from torch.overrides import TorchFunctionMode
 
 import streammetrics as sm
-from streammetrics.compose.flat import flat
 from streammetrics.testing import assert_same
 
 ON_RANKS = Path(__file__).parent / "on_ranks.py"
@@ -125,7 +124,7 @@ def test_nan_in_logits_left_on_their_device():
 
 def test_flat_names():
     metric = sm.Grouped(sm.MetricCollection([sm.Recall(average=None), sm.ConfusionMatrix()]))
-    assert flat(metric.update([1, 1], [1, 1], group=["a", None]), "val_") == {
+    assert metric.update([1, 1], [1, 1], group=["a", None]).scalars("val_", by_key=True) == {
         "val_recall/1": 1,
         "val_recall/a/1": 1,
         "val_recall/None/1": 1,

@@ -258,7 +258,7 @@ def test_an_unreadable_file_says_why(run, name, content, message):
 
 
 def test_a_key_column_that_is_an_id_is_refused(run):
-    write("log.csv", "label,p,id\n" + "".join(f"1,0.5,{i}\n" for i in range(100_001)))
+    write("log.csv", "label,p,id\n" + "".join(f"1,0.5,{i}\n" for i in range(1_000_001)))
     assert "--max-groups" in run(f"evaluate log.csv {BINARY} --by id").err
 
 

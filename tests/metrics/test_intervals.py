@@ -26,11 +26,28 @@ def test_wilson_and_student_match_scipy():
         assert_same(sm.Mean().update(values).interval(), tuple(stats.ttest_1samp(values, 0).confidence_interval()))
 
 
+@pytest.mark.parametrize("signs", [1, np.resize([1, -1, -1], 9000)], ids=["one sign", "both signs"])
+@pytest.mark.parametrize(("make", "power"), [(sm.MeanAbsoluteError, 1), (sm.MeanSquaredError, 2)])
+def test_the_width_survives_errors_that_are_large_and_alike(make, power, signs):
+    errors = signs * (1e9 + np.random.default_rng(0).choice([-1, 1], 9000))
+    shards = (make().update(0 * part, part) for part in np.array_split(errors, [7, 5000]))
+    losses = np.array([int(abs(error)) ** power - 10 ** (9 * power) for error in errors], float)
+    assert np.ptp(sm.merge(shards).interval()) == approx(
+        np.ptp(stats.ttest_1samp(losses, 0).confidence_interval()), rel=1e-4
+    )
+
+
 def test_delong_matches_its_definition_over_all_pairs():
     y, scores = make_rows("logits")
     wins = (np.sign(scores[y == 1][:, None] - scores[y == 0]) + 1) / 2
     error = np.sqrt(sum(wins.mean(axis).var(ddof=1) / wins.shape[1 - axis] for axis in (0, 1)))
     assert sm.ROCAUC().update(y, scores).interval() == approx(stats.norm.interval(0.95, wins.mean(), error))
+
+
+def has_no_rows_to_go_by(metric, record):
+    """In these cases the class 4 is never true, 9 never occurs, and averages over a row's labels have no interval."""
+    is_pooled = record["label"] in ("micro avg", "macro avg", "weighted avg") and metric.multilabel
+    return record["label"] in (4, "4", 9) or is_pooled
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -44,10 +61,10 @@ def test_an_interval_holds_the_value_and_survives_merging_and_rescaled_weights(c
         assert all(np.isnan(record["interval_low"]) for record in whole.records(0.95))
         return
     for record in whole.records(0.95):
-        assert (
-            not record["interval_low"] > record["value"] + 1e-12
-            and not record["interval_high"] < record["value"] - 1e-12
-        )
+        if np.isnan([record["interval_low"], record["interval_high"]]).any():
+            assert has_no_rows_to_go_by(whole, record), record
+        else:
+            assert record["interval_low"] - 1e-12 <= record["value"] <= record["interval_high"] + 1e-12
     if not isinstance(whole, sm.ClassificationReport):  # whose supports are sums of weights
         halves = (
             case.metric.empty().update(*(part[start::2] for part in rows), sample_weight=weights) for start in (1, 0)

@@ -8,7 +8,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import streammetrics as sm
-from streammetrics.compose.flat import flat
 
 BINARY = "evaluate log.csv --task binary --true y --pred p"
 
@@ -85,8 +84,8 @@ def test_of_many_values_the_worst_are_drawn():
 def test_a_null_key_is_never_taken_for_the_total(run):
     metric = sm.MetricCollection({"m": sm.Grouped(sm.Mean()), "all": sm.Mean()})
     metric.update([1, 5, 9], group=["a", "None", None]).save("state")
-    assert flat(metric) == {"m": 5, "all": 5, "m/a": 1, "m/'None'": 5, "m/None": 9}
+    assert metric.scalars(by_key=True) == {"m": 5, "all": 5, "m/a": 1, "m/'None'": 5, "m/None": 9}
     done = run("show state --json --require m>=5 --require m<=5")
     assert (done.code, done.overall, done.records[-1]["group"]) == (0, {"m": 5, "all": 5}, [None])
     windows = sm.Windowed(metric.empty(), 10).update([1, 3], group=["a", None], time=[0, 0])
-    assert flat(windows) == {"m": 2, "all": 2, "m/0/a": 1, "m/0/None": 3, "all/0": 2}
+    assert windows.scalars(by_key=True) == {"m": 2, "all": 2, "m/0/a": 1, "m/0/None": 3, "all/0": 2}

@@ -5,6 +5,7 @@ import pytest
 from catalogue import CASES, make_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit, softmax
 from shapes import ERRORS, SCORES, margins, sharded
 from sklearn import metrics as sk
 
@@ -92,7 +93,7 @@ def test_reading_does_not_change_later_results_however_the_rows_come(make):
     assert quiet.to_bytes() == busy.to_bytes()
 
 
-SKETCHED = [case for case in CASES if type(case.metric._state).__name__ in ("Buckets", "ErrorDigests")]
+SKETCHED = [case for case in CASES if "capacity" in case.metric.settings]
 
 
 @pytest.mark.parametrize("case", SKETCHED, ids=str)
@@ -100,28 +101,53 @@ def test_bounds_hold_the_exact_answer_at_a_tiny_capacity(case):
     rows = make_rows(case.kind, n=1500)
     small = sharded(type(case.metric)(**case.metric.settings | {"capacity": 16}), *rows, shards=5)
     exact = case.metric.empty().update(*rows)
+    keeps_no_sketch = getattr(exact, "average", "") == "samples" or getattr(exact, "strategy", "") == "uniform"
+    is_extreme = getattr(exact, "q", None) in (0, 1)
+    assert any(record["low"] < record["high"] for record in small.records()) != (keeps_no_sketch or is_extreme)
     if isinstance(exact, sm.CurveMetric):
-        return check_curve(small, rows)
+        return check_curves(small, *rows)
     for got, right in zip(small.records(), exact.records(), strict=True):
-        assert got["low"] <= right["value"] <= got["high"]
         assert got["low"] <= got["value"] <= got["high"]
+        if keeps_no_sketch:
+            assert_same(got["value"], right["value"])
+        else:
+            assert got["low"] <= right["value"] <= got["high"]
 
 
-def check_curve(small, rows):
+def check_curves(small, y, scores):
     """Each exact point, at the threshold that the sketch reports, lies between the two bounding curves."""
-    if small.from_logits or small.pos_label or small.labels or rows[1].ndim > 1:
-        assert all(not record["low"] > record["value"] for record in small.records())
-        return
-    (y, scores), (low, high) = rows, small.bounds()
-    called = scores >= low.thresholds[:, None]
-    tp, fp = (called & (y == 1)).sum(1), (called & (y == 0)).sum(1)
-    fn, tn = y.sum() - tp, (1 - y).sum() - fp
+    low, high = small.bounds()
+    if scores.ndim == 1:
+        return check_curve(low, high, y == (small.pos_label or 1), expit(scores) if small.from_logits else scores)
+    for j, column in enumerate((softmax(scores, 1) if small.from_logits else scores).T):
+        check_curve(low[j], high[j], y == j, column)
+
+
+def check_curve(low, high, positive, scores):
+    called = scores >= low.thresholds[:, None] * (1 - 1e-12)  # probabilities from logits are rounded in another way
+    tp, fp = (called & positive).sum(1), (called & ~positive).sum(1)
+    fn, tn = positive.sum() - tp, (~positive).sum() - fp
     with np.errstate(invalid="ignore"):
         truth = {"tpr": tp / (tp + fn), "recall": tp / (tp + fn), "fnr": fn / (tp + fn), "fpr": fp / (fp + tn)}
         truth |= {"precision": tp / (tp + fp), "tps": tp, "fps": fp, "fns": fn, "tns": tn}
     for name in low._fields[:-1]:
         assert (getattr(low, name)[: len(tp)] <= truth[name]).all()
         assert (truth[name] <= getattr(high, name)[: len(tp)]).all()
+
+
+@pytest.mark.parametrize("capacity", [16, 32_768])
+def test_quantiles_under_weights_of_very_different_sizes(capacity):
+    def quantile(q, errors, weights):
+        metric = sm.QuantileAbsoluteError(q, capacity=capacity).update(
+            np.zeros(len(errors)), errors, sample_weight=weights
+        )
+        return metric.compute(), *metric.bounds()
+
+    assert quantile(0.5, [1, 2, 100], [1e11, 1, 1e11 + 2]) == (100, 100, 100)
+    assert quantile(0.5, [1, 100], [1e11, 1e11 + 1]) == (100, 100, 100)
+    assert quantile(0.5, [1, 100], [1e11 + 0.5, 1e11]) == (1, 1, 1)
+    for weights in (0.75 ** np.arange(100), 0.1 ** np.arange(100), 0.1 ** np.arange(100)[::-1]):
+        assert (quantile(0, np.arange(100), weights), quantile(1, np.arange(100), weights)) == ((0,) * 3, (99,) * 3)
 
 
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)

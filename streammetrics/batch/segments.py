@@ -1,0 +1,79 @@
+"""The rows of one batch, parted by key."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..kernel import Array, IntArray, Out, as_kernel, callee, in_parallel, kernel
+from .index import FIRST, Index
+from .integers import densely_ranked
+
+_THREADED = 100_000
+
+
+class Segments(NamedTuple):
+    """Row `i` is in segment `codes[i]`, and segment `j` has `sizes[j]` rows, at least one."""
+
+    codes: IntArray
+    sizes: IntArray
+
+    def sorted_pair(self, first: Array, second: Array) -> tuple[Array, Array, IntArray]:
+        """Two flat columns with each segment's rows together, in their order; and the edges of the segments."""
+        if len(first) < _THREADED:
+            return _sorted_pair(first, second, self.codes, self.sizes)
+        columns = in_parallel(self.sorted, [first] if second is first else [first, second])
+        return columns[0], columns[-1], _edges(self.sizes)
+
+    def sorted(self, column: Array) -> Array:
+        """A flat column, of any number of values a row, with each segment's rows together."""
+        out = np.empty_like(column)  # NumPy asks for huge pages, which a large scatter needs
+        _scatter(column, self.codes, self.sizes, out)
+        return out
+
+    def within(self, outer: "Segments") -> tuple["Segments", IntArray, IntArray]:
+        """The segments that these and the outer ones cut together; then for each, its outer segment and its own."""
+        joint, pairs = segmented(outer.codes * len(self.sizes) + self.codes)
+        return joint, *np.divmod(pairs, len(self.sizes))
+
+
+def segmented(keys: Array) -> tuple[Segments, IntArray]:
+    """A segment for each distinct integer, and those integers."""
+    if found := densely_ranked(keys):
+        return Segments(found.codes, found.sizes), found.distinct
+    index = Index()
+    codes = index.number(None, keys)
+    return Segments(codes, np.bincount(codes)), index.column(FIRST)
+
+
+@callee
+def _edges_of(sizes: Array) -> Array:
+    edges = np.zeros(len(sizes) + 1, np.int64)
+    for j in range(len(sizes)):
+        edges[j + 1] = edges[j] + sizes[j]
+    return edges
+
+
+@callee
+def _scatter_rows(column: Array, codes: Array, sizes: Array, out: Out) -> None:
+    places, width = _edges_of(sizes), len(column) // len(codes)
+    if width == 1:
+        for i in range(len(codes)):
+            code = np.uint64(codes[i])
+            out[np.uint64(places[code])] = column[i]
+            places[code] += 1
+        return
+    for i in range(len(codes)):
+        for j in range(width):
+            out[places[codes[i]] * width + j] = column[i * width + j]
+        places[codes[i]] += 1
+
+
+_edges, _scatter = as_kernel(_edges_of), as_kernel(_scatter_rows)
+
+
+@kernel
+def _sorted_pair(first: Array, second: Array, codes: Array, sizes: Array) -> Any:
+    one, other = np.empty(len(first), first.dtype), np.empty(len(second), second.dtype)
+    _scatter_rows(first, codes, sizes, one)
+    _scatter_rows(second, codes, sizes, other)
+    return one, other, _edges_of(sizes)

@@ -1,0 +1,83 @@
+"""A saved state that was altered, with its checksum mended, is refused on loading or else works."""
+
+import contextlib
+import json
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fuzzing import fuzzed
+from saved_cases import SAVED
+
+import streammetrics as sm
+from streammetrics import storage
+
+FILES = [path for path in sorted(Path(__file__).parents[1].glob("saved/v*/*.sm")) if path.stem in SAVED]
+ODD_VALUES = [
+    None,
+    True,
+    False,
+    0,
+    1,
+    -1,
+    2,
+    3,
+    7,
+    2**40,
+    2**70,
+    0.5,
+    float("nan"),
+    "",
+    "a",
+    "text",
+    [],
+    [0],
+    ["a"],
+    {},
+]
+ODD_CELLS = [struct.pack("<q", x) for x in (0, 1, -1, 5, 2**40, -(2**63))] + [
+    struct.pack("<d", x) for x in (1, -1, np.nan, np.inf, 1e300)
+]
+
+
+def places(node):
+    """Each container in a tree, with each of its keys."""
+    for key in node if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+def altered(data, rng):
+    magic, version, size = storage.PREFIX.unpack_from(data)
+    header, arrays = json.loads(data[storage.PREFIX.size :][:size]), bytearray(data[storage.PREFIX.size + size : -4])
+    if rng.random() < 0.25:
+        at = 8 * rng.randrange(len(arrays) // 8)
+        arrays[at : at + 8] = rng.choice(ODD_CELLS)
+    else:
+        part = rng.choice(
+            [header, header, *(value for value in header.values() if value and not isinstance(value, int))]
+        )
+        node, key = rng.choice(list(places(part)))
+        if rng.random() < 0.2:
+            del node[key]
+        else:
+            node[key] = rng.choice(ODD_VALUES)
+    text = json.dumps(header).encode()
+    return storage.sealed(storage.PREFIX.pack(magic, version, len(text)) + text + arrays)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@fuzzed(count=400)
+def test_an_altered_state_is_refused_or_works(rng):
+    path = rng.choice(FILES)
+    try:
+        metric = sm.from_bytes(altered(path.read_bytes(), rng))
+    except sm.FormatError:
+        return
+    metric.compute(), metric.bounds(), metric.records(), metric.scalars()
+    assert sm.merge([sm.from_bytes(metric.to_bytes()), metric]).count == 2 * metric.count
+    with contextlib.suppress(sm.DataError):  # its settings may now be those of other rows
+        metric.update(**SAVED[path.stem].rows(slice(150, 200)))
+    metric.compute()
