@@ -148,9 +148,12 @@ class Batch(Rows):
     def with_best_classes(self, labels: tuple[Label, ...] | None) -> "Batch":
         """The same rows, with the label of each row's largest class score as its prediction."""
         if self._best_classes is None:
-            self._best_classes = reductions.best_classes(self.scores("y_pred"))
-        self.class_codes(labels, self.y_pred.shape[1])
-        return self.replacing("y_pred", labels_at(self._best_classes, labels))
+            self._best_classes = {}
+        if labels not in self._best_classes:
+            best = reductions.best_classes(self.scores("y_pred"))
+            self.class_codes(labels, self.y_pred.shape[1])
+            self._best_classes[labels] = labels_at(best, labels)
+        return self.replacing("y_pred", self._best_classes[labels])
 
     def probabilities(self, mend: str) -> Column:
         """Scores from 0 to 1, which sum to 1 over the classes if there is one for each."""

@@ -11,7 +11,8 @@ OWNER, FIRST, SECOND = range(3)
 ABSENT = -1
 
 _FREE = np.uint32(2**32 - 1)
-_SMALL = 1024
+_NO_ENTRIES, _NO_BUCKETS = np.zeros((0, 3), np.int64), np.full(1, _FREE)
+_FIRST_STRIDE, _SMALL = 128, 1024
 _SMALL_SPARSENESS, _LARGE_SPARSENESS = 16, 2  # buckets an entry; a collision costs a mispredicted branch
 
 
@@ -23,9 +24,9 @@ class Index:
 
     def __init__(self) -> None:
         self.size = 0
-        self.table: IntArray = np.zeros((0, 3), np.int64)
+        self.table: IntArray = _NO_ENTRIES
         """The entries, with room to spare."""
-        self.buckets = np.full(1, _FREE)
+        self.buckets = _NO_BUCKETS
         self._by_owner: tuple[IntArray, IntArray] | None = None
 
     def column(self, which: int) -> IntArray:
@@ -34,6 +35,8 @@ class Index:
     def number(self, owners: IntArray | None, first: Array, second: Array | None = None) -> IntArray:
         """Each row's number, adding the entries that are new."""
         numbers, row = np.empty(len(first), np.int64), 0
+        if not self.size and len(first):
+            self.make_room(len(first))
         while True:
             row, self.size = _number(self.table, self.buckets, self.size, owners, first, second, numbers, row)
             if row == len(first):
@@ -47,7 +50,8 @@ class Index:
     def make_room(self, waiting: int) -> None:
         """Each growth hashes every entry again, so it takes a long stride where many rows are waiting."""
         size = self.size
-        room = max(4, 4 * size) if size < _SMALL else min(8 * size, 1 << (size + waiting).bit_length())
+        enough = 1 << (size + waiting).bit_length()
+        room = max(2 * size, min(enough, max(_FIRST_STRIDE, 8 * size)))
         table = np.zeros((room, 3), np.int64)
         table[:size] = self.table[:size]
         buckets = np.full(room * (_SMALL_SPARSENESS if room <= _SMALL else _LARGE_SPARSENESS), _FREE)
@@ -58,7 +62,9 @@ class Index:
         """An order in which the entries of owner `j` are `order[edges[j] : edges[j + 1]]`, and those edges."""
         known = self._by_owner
         if known is None or (len(known[0]), len(known[1])) != (self.size, owners + 1):
-            known = self._by_owner = sorting(self.column(OWNER), owners)
+            is_one = owners == 1
+            known = (np.arange(self.size), np.array([0, self.size])) if is_one else sorting(self.column(OWNER), owners)
+            self._by_owner = known
         return known
 
 

@@ -98,8 +98,17 @@ def _ranked_at_once(values: Array) -> tuple[Array, Array, Array]:
     return distinct, codes, sizes
 
 
-@kernel
-def sorting(codes: Array, count: int) -> tuple[Array, Array]:
+@callee
+def edges_of(sizes: Array) -> Array:
+    """Where runs of these sizes begin, and where the last ends."""
+    edges = np.zeros(len(sizes) + 1, np.int64)
+    for j in range(len(sizes)):
+        edges[j + 1] = edges[j] + sizes[j]
+    return edges
+
+
+@callee
+def sorted_order(codes: Array, count: int) -> tuple[Array, Array]:
     """A stable order in which the rows of code `j`, of `count` codes, are `order[edges[j] : edges[j + 1]]`."""
     order, edges = np.empty(len(codes), np.int64), np.zeros(count + 2, np.int64)
     for i in range(len(codes)):
@@ -111,3 +120,6 @@ def sorting(codes: Array, count: int) -> tuple[Array, Array]:
         order[np.uint64(edges[after])] = i
         edges[after] += 1
     return order, edges[:-1]
+
+
+run_edges, sorting = as_kernel(edges_of), as_kernel(sorted_order)

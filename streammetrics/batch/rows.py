@@ -34,7 +34,7 @@ class Rows:
     """If it is several batches that waited to be counted together, where each begins, and where the last ends."""
     omitted = 0
     _probabilities: Column = None
-    _best_classes: Array | None = None
+    _best_classes: dict[Any, Column] | None = None
     _origin: Array | None = None
     _offered: int | None = None
     _positives: tuple[Any, Any] = (None, None)

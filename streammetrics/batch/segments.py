@@ -6,7 +6,7 @@ import numpy as np
 
 from ..kernel import Array, IntArray, Out, as_kernel, callee, in_parallel, kernel
 from .index import FIRST, Index
-from .integers import densely_ranked
+from .integers import densely_ranked, edges_of, run_edges
 
 _THREADED = 100_000
 
@@ -22,7 +22,7 @@ class Segments(NamedTuple):
         if len(first) < _THREADED:
             return _sorted_pair(first, second, self.codes, self.sizes)
         columns = in_parallel(self.sorted, [first] if second is first else [first, second])
-        return columns[0], columns[-1], _edges(self.sizes)
+        return columns[0], columns[-1], run_edges(self.sizes)
 
     def sorted(self, column: Array) -> Array:
         """A flat column, of any number of values a row, with each segment's rows together."""
@@ -46,16 +46,8 @@ def segmented(keys: Array) -> tuple[Segments, IntArray]:
 
 
 @callee
-def _edges_of(sizes: Array) -> Array:
-    edges = np.zeros(len(sizes) + 1, np.int64)
-    for j in range(len(sizes)):
-        edges[j + 1] = edges[j] + sizes[j]
-    return edges
-
-
-@callee
 def _scatter_rows(column: Array, codes: Array, sizes: Array, out: Out) -> None:
-    places, width = _edges_of(sizes), len(column) // len(codes)
+    places, width = edges_of(sizes), len(column) // len(codes)
     if width == 1:
         for i in range(len(codes)):
             code = np.uint64(codes[i])
@@ -68,7 +60,7 @@ def _scatter_rows(column: Array, codes: Array, sizes: Array, out: Out) -> None:
         places[codes[i]] += 1
 
 
-_edges, _scatter = as_kernel(_edges_of), as_kernel(_scatter_rows)
+_scatter = as_kernel(_scatter_rows)
 
 
 @kernel
@@ -76,4 +68,4 @@ def _sorted_pair(first: Array, second: Array, codes: Array, sizes: Array) -> Any
     one, other = np.empty(len(first), first.dtype), np.empty(len(second), second.dtype)
     _scatter_rows(first, codes, sizes, one)
     _scatter_rows(second, codes, sizes, other)
-    return one, other, _edges_of(sizes)
+    return one, other, edges_of(sizes)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..batch import Batch, Categorical, Label, Schema, Segments
-from ..batch.index import FIRST, OWNER, SECOND, Index
+from ..batch.index import FIRST, OWNER, Index
 from ..batch.integers import ranked, sorting
 from ..batch.schema import LABEL_KIND, TEXT
 from ..batch.scores import decide
@@ -120,36 +120,37 @@ class Confusion(State[Decision, _Staged]):
         _merge_slots(self.slots, other.slots, *slot_map)
         self.negative = self.negative if other.negative is None else other.negative
         cells, owners = slot_map.of_entries(other.cells, other.size)
-        true, pred = other.cells.table[cells, FIRST], other.cells.table[cells, SECOND]
+        _, true, pred = other.cells.table.take(cells, 0).T.copy()
         if other.names:
             codes = self._codes(other.names)
             true, pred = codes[true], codes[pred]
-        self._add(owners, true, pred, other.sums[cells, WEIGHT], other.sums[cells, SQUARED_WEIGHT])
+        self._add(owners, true, pred, *other.sums.take(cells, 0).T.copy())
 
     def summary(self, slots: IntArray) -> Counts:
         order, owners = SlotMap(slots, np.arange(len(slots))).of_entries(self.cells, self.size)
-        known = self.slots.take(slots, 0)
-        names, codes = self._sorted_labels(self.cells.table.take(order, 0)[:, FIRST:], owners)
-        true, pred = codes[::2], codes[1::2]
-        if known[:, WEIGHTED_ROWS].any():  # then the order of a sum shows in its last digit
-            by_label = sorting(np.ascontiguousarray(pred), len(names))[0]
+        rows, weighted_rows, columns = self.slots.take(slots, 0).T
+        is_weighted = weighted_rows > 0
+        names, (true, pred) = self._sorted_labels(self.cells.table.take(order, 0)[:, FIRST:].T.copy(), owners)
+        if np.count_nonzero(is_weighted):  # then the order of a sum shows in its last digit
+            by_label = sorting(pred, len(names))[0]
             for column, count in ((true, len(names)), (owners, len(slots))):
                 by_label = by_label[sorting(column[by_label], count)[0]]
             order, true, pred = order[by_label], true[by_label], pred[by_label]
-        cells = Cells(names, Runs.of_owners(owners, len(slots)), true, pred)
         weight, squares = self.sums.take(order, 0).T.copy()
-        return Counts(cells, weight, squares, known[:, ROWS], known[:, WEIGHTED_ROWS] > 0, known[:, COLUMNS])
+        return Counts(
+            Cells(names, Runs.of_owners(owners, len(slots)), true, pred), weight, squares, rows, is_weighted, columns
+        )
 
     def _sorted_labels(self, pairs: IntArray, owners: IntArray) -> tuple[list[Any], IntArray]:
-        """The labels that some cells hold, sorted, and where each of the pairs' stands among them."""
+        """The labels that some cells hold, sorted, and where each true and each predicted one stands among them."""
         names: list[Any] = list(self.names)
         if self.settings.threshold is not None:
             positive = 1 if self.settings.pos_label is None else self.settings.pos_label
             names = [_other(positive, self.settings.labels), positive]
             if self.negative not in (None, names[0]):  # a slot knows it by name only if its own rows held it
-                holds_it = np.bincount(owners, pairs[:, 0] == 0)[owners, None] > 0
+                holds_it = np.bincount(owners, pairs[0] == 0)[owners] > 0
                 pairs, names = np.where(holds_it & (pairs == 0), len(names), pairs), [*names, self.negative]
-        distinct, codes = ranked(pairs.ravel())
+        distinct, codes = ranked(pairs)
         if not names:
             return distinct.tolist(), codes
         labels = [names[code] for code in distinct.tolist()]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..batch import Categorical
-from ..batch.integers import ranked
+from ..batch.integers import edges_of, sorted_order
 from ..kernel import Array, FloatArray, IntArray, kernel
 from .runs import Runs
 
@@ -90,15 +90,10 @@ class Counts:
 
     @cached_property
     def _layout(self) -> _Layout:
-        """Number each slot's classes, by ranking the pairs of slot and label that occur or are listed."""
         names, runs, true, pred, listed = self.cells
-        first_of_slot, width = runs.owners * len(names), max(1, len(names))
-        always = Runs.of_lengths(np.broadcast_to(listed, len(runs)))
-        pairs = np.concatenate([first_of_slot + true, first_of_slot + pred, always.owners * width + always.places])
-        distinct, places = ranked(pairs)
-        owners, codes = np.divmod(distinct, width)
-        classes = Classes(Categorical(codes, names), Runs.of_owners(owners, len(runs), runs.lone))
-        return _Layout(classes, places[: len(true)], places[len(true) : 2 * len(true)])
+        listed = listed if isinstance(listed, np.ndarray) else np.array([listed])
+        codes, edges, places = _classes_by_slot(true, pred, runs.edges, listed, len(names))
+        return _Layout(Classes(Categorical(codes, names), Runs(edges, runs.lone)), places[0], places[1])
 
     @property
     def classes(self) -> Classes:
@@ -145,8 +140,9 @@ class Counts:
 
     def with_columns(self) -> "Counts":
         """With the classes that only had a column of scores, too."""
-        if not (most := int(np.max(self.columns))):
+        if not np.count_nonzero(self.columns):
             return self
+        most = int(np.max(self.columns))
         below = sorted(name for name in self.cells.names if name is not None and name < 0)
         return self._listing([*below, *range(most)], np.where(self.columns, len(below) + self.columns, 0))
 
@@ -203,6 +199,39 @@ def redrawn(weight: FloatArray, squares: FloatArray, prior: FloatArray, unit: fl
             yield rng.standard_gamma(shape, size) * scale
         else:  # over so many cells only means and variances matter, and a coin toss is ten times as cheap
             yield rng.integers(0, 2, size, bool) * (2 * np.sqrt(squares)) + (shape * scale - np.sqrt(squares)).clip(0)
+
+
+@kernel
+def _classes_by_slot(true: Array, pred: Array, cell_edges: Array, listed: Array, names: int) -> Any:
+    """Each slot's classes in the order of their names, the edges between slots, and each cell's two places among them.
+
+    `listed` has an entry for each slot, or one for all.
+    """
+    slots, labels = len(cell_edges) - 1, np.empty((2, len(true)), np.int64)
+    owners, sizes, latest = np.empty(len(true), np.int64), np.empty(slots, np.int64), np.empty(slots, np.int64)
+    for slot in range(slots):
+        sizes[slot] = listed[min(slot, len(listed) - 1)]
+        latest[slot] = sizes[slot] - 1
+        for cell in range(cell_edges[slot], cell_edges[slot + 1]):
+            owners[cell], labels[0, cell], labels[1, cell] = slot, true[cell], pred[cell]
+    places = np.empty((2, len(true)), np.int64)
+    for at in sorted_order(labels.reshape(-1), names)[0]:  # so that each slot meets its labels in order
+        side = np.int64(at >= len(true))
+        cell = at - side * len(true)
+        slot, label = owners[cell], labels[side, cell]
+        if label > latest[slot]:
+            latest[slot], sizes[slot] = label, sizes[slot] + 1
+        places[side, cell] = label if label < listed[min(slot, len(listed) - 1)] else sizes[slot] - 1
+    edges = edges_of(sizes)
+    codes = np.empty(edges[-1], np.int64)
+    for slot in range(slots):
+        for place in range(sizes[slot]):
+            codes[edges[slot] + place] = place  # as listed classes are; the others are written over
+        for cell in range(cell_edges[slot], cell_edges[slot + 1]):
+            for side in range(2):
+                places[side, cell] += edges[slot]
+                codes[places[side, cell]] = labels[side, cell]
+    return codes, edges, places
 
 
 @kernel

@@ -18,7 +18,7 @@ from .state import ONLY_SLOT, SlotMap, with_room
 T = TypeVar("T")
 CAPACITY = 32_768
 
-_BUFFERED = 3  # values for each centroid of capacity; a fold costs the same however few values it brings
+_BUFFERED = 4  # values for each centroid of capacity; a fold costs the same however few values it brings
 _THREADED_FOLDS = 60_000
 _LONGEST_PADDED = 1024
 

@@ -37,8 +37,8 @@ class Moments:
 
     @property
     def count(self) -> Any:
-        counts = self.table[..., 0, layout.COUNT].astype(np.int64)
-        return counts if counts.ndim else int(counts)
+        counts = self.table[..., 0, layout.COUNT]
+        return counts.astype(np.int64) if counts.ndim else int(counts)
 
     @property
     def rows(self) -> FloatArray:

@@ -1,10 +1,10 @@
 """Entries that stand slot after slot in flat arrays, so that a formula can run over all slots at once."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..batch.integers import run_edges
 from ..kernel import Array, FloatArray, IntArray, kernel
 
 
@@ -20,9 +20,7 @@ class Runs:
 
     @classmethod
     def of_lengths(cls, lengths: Array, lone: bool = False) -> "Runs":
-        edges = np.zeros(len(lengths) + 1, np.int64)
-        lengths.cumsum(out=edges[1:])
-        return cls(edges, lone)
+        return cls(run_edges(lengths), lone)
 
     @classmethod
     def of_owners(cls, owners: IntArray, count: int, lone: bool = False) -> "Runs":
@@ -40,11 +38,11 @@ class Runs:
     def __len__(self) -> int:
         return len(self.edges) - 1
 
-    @cached_property
+    @property
     def lengths(self) -> IntArray:
         return self.edges[1:] - self.edges[:-1]
 
-    @cached_property
+    @property
     def owners(self) -> IntArray:
         """The run of each entry."""
         return np.arange(len(self)).repeat(self.lengths)

@@ -9,8 +9,7 @@ import numpy as np
 
 from ..batch import Batch, Schema, Segments
 from ..batch.index import Index
-from ..kernel import Array, IntArray
-from .runs import Runs
+from ..kernel import Array, IntArray, kernel
 
 SettingsT = TypeVar("SettingsT")
 StagedT = TypeVar("StagedT")
@@ -39,8 +38,19 @@ class SlotMap(NamedTuple):
     def of_entries(self, index: Index, slots: int) -> "SlotMap":
         """From each entry of an index that a source owns, to its owner's target."""
         order, edges = index.by_owner(slots)
-        runs, places = Runs(edges).take(self.sources)
-        return SlotMap(order[places], runs.spread(self.targets))
+        return SlotMap(*_owned(order, edges, self.sources, self.targets))
+
+
+@kernel
+def _owned(order: Array, edges: Array, sources: Array, targets: Array) -> tuple[Array, Array]:
+    count = 0
+    for source in sources:
+        count += edges[source + 1] - edges[source]
+    entries, owners, count = np.empty(count, np.int64), np.empty(count, np.int64), 0
+    for i in range(len(sources)):
+        for place in range(edges[sources[i]], edges[sources[i] + 1]):
+            entries[count], owners[count], count = order[place], targets[i], count + 1
+    return entries, owners
 
 
 SLOT_TO_SLOT = SlotMap(ONLY_SLOT, ONLY_SLOT)

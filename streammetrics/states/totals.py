@@ -53,10 +53,11 @@ class Totals(State[SettingsT, Sums]):
 
     def _zeros(self, batch: Batch, segments: Segments | None, height: int) -> Sums:
         """Sums for a batch, with its rows counted but its tables still empty."""
-        rows = np.zeros((1 if segments is None else len(segments.sizes), 2), np.int64)
-        rows[:, ROWS] = batch.size if segments is None else segments.sizes
-        if batch.sample_weight is not None:
-            rows[:, WEIGHTED_ROWS] = rows[:, ROWS]
+        is_weighted = batch.sample_weight is not None
+        if segments is None:
+            rows = np.array([[batch.size, batch.size * is_weighted]])
+        else:
+            rows = segments.sizes[:, None] * np.array([1, is_weighted])
         return Sums(np.zeros((len(rows), height, self.fields)), rows)
 
     def commit(self, staged: Sums, slots: IntArray | None) -> None:
