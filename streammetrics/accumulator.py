@@ -52,10 +52,12 @@ class Accumulator:
             backlog.room = 0
             if not backlog.is_empty():
                 self.is_torn = True
-                rows = backlog.drain_rows()
-                batch = self.reader.read_usual(self.schema, *rows) if rows else backlog.drain_batches(self.schema)
-                if batch is not None and batch.size:
-                    self._state.commit(self._state.stage(batch, None), None)
+                for batch in (
+                    self.reader.read_usual(self.schema, *backlog.drain_rows()),
+                    backlog.drain_batches(self.schema),
+                ):
+                    if batch is not None and batch.size:
+                        self._state.commit(self._state.stage(batch, None), None)
                 self.is_torn = False
 
     def stage(self, batch: Batch) -> Any:
@@ -96,15 +98,19 @@ class Accumulator:
 
     def takes_batch(self, batch: Batch) -> bool:
         """Let a batch wait, if the backlog is open to its like."""
-        is_plain = batch.sample_weight is None and not batch.omitted and batch.y_pred is batch.y_score
-        return is_plain and self.backlog is not None and self.backlog.takes(batch.y_true, batch.y_pred)
+        is_plain = not batch.omitted and batch.y_pred is batch.y_score
+        return (
+            is_plain
+            and self.backlog is not None
+            and self.backlog.takes_columns(batch.y_true, batch.y_pred, batch.sample_weight)
+        )
 
     def expect_more(self, batch: Batch, y_true: Any, y_pred: Any) -> None:
         """After a batch was counted, let those like it wait; once enough have come in a row to repay the trials."""
         self._unread_batches += 1
         if self._unread_batches <= _BATCHES_BEFORE_WAITING:
             return
-        if type(y_true) in SCALARS and type(y_pred) in SCALARS and batch.size:
+        if type(y_true) in SCALARS and type(y_pred) in SCALARS and batch.size and batch.y_score is batch.y_pred:
             self._opened_backlog().expect_row(y_true, y_pred, self.schema, self._passes)
         elif is_small_and_plain(batch):
             self._opened_backlog().expect_batch(batch, self.schema, self._passes)

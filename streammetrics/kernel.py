@@ -78,6 +78,18 @@ def kernel(function: F) -> F:
     return cast(F, call)
 
 
+def _borrowed(_: Any, array: Any) -> Any:
+    def without_owner(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        owner = context.data_model_manager[array].get_field_position("meminfo")
+        return builder.insert_value(arguments[0], arguments[0].type.elements[owner](None), owner)
+
+    return array(array), without_owner
+
+
+borrowed: Callable[[Array], Array] = np.asarray if numba.config.DISABLE_JIT else numba.extending.intrinsic(_borrowed)
+"""A kernel's argument, as a view whose slices count no references. Each count costs more than a short loop."""
+
+
 def as_kernel(function: F) -> F:
     """A callee that Python can call too."""
     return kernel(getattr(function, "py_func", function))

@@ -18,6 +18,7 @@ from .errors import FormatError, MergeError, NoIntervalError
 from .results import KeyField, Record, Results, Scalars, Values, constant
 from .settings import Configured, described, difference, rebuilt
 from .states import format1
+from .states.backlog import SCALARS
 from .states.composite import AnyState
 from .states.state import ONLY_SLOT
 
@@ -149,15 +150,16 @@ class Metric(Configured, Generic[V]):
         whose columns are named like the arguments. Rows where `mask` is false are not read.
         """
         rows = self._rows
+        backlog = rows.backlog if y_score is mask is group is time is values is None else None
+        if backlog and type(y_true) in SCALARS and sample_weight is None and backlog.takes_row(y_true, y_pred):
+            return self
         with rows.lock:
-            is_pair = y_score is sample_weight is mask is group is time is values is None
-            if is_pair and rows.backlog and rows.backlog.takes(y_true, y_pred):
-                return self
-            batch = self._read(y_true, y_pred, y_score, sample_weight, mask, group, time, values)
-            if not (rows.backlog and rows.takes_batch(batch)):
-                rows.commit(batch, rows.stage(batch))
-                if self._rows_may_wait:
-                    rows.expect_more(batch, y_true if is_pair else None, y_pred)
+            if not (backlog and backlog.takes_columns(y_true, y_pred, sample_weight)):
+                batch = self._read(y_true, y_pred, y_score, sample_weight, mask, group, time, values)
+                if not (rows.backlog and rows.takes_batch(batch)):
+                    rows.commit(batch, rows.stage(batch))
+                    if self._rows_may_wait:
+                        rows.expect_more(batch, y_true, y_pred)
         return self
 
     def _read(

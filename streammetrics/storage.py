@@ -6,13 +6,14 @@ Integers are little-endian. The header names each array's dtype and shape, and t
 order, uncompressed, so a file cannot ask for more memory than its own size justifies.
 """
 
-import functools
+import itertools
 import json
 import math
 import os
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from .errors import FormatError
 MAGIC = b"\x89SMETRIC"
 VERSION = 2
 PREFIX = struct.Struct("<8sIQ")
+_CHECKSUM = struct.Struct("<I")
 _MOST_ROWS = 2**60
 _DTYPES = ("<f8", "<f4", "<i8")
 
@@ -32,43 +34,50 @@ Buffer = bytes | memoryview
 StrPath = str | os.PathLike[str]
 
 
+@dataclass
+class InPieces:
+    """An array whose rows are made only as they are written, so that it is never whole in memory."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    pieces: Iterable[NDArray[Any]]
+
+
 def encode(tree: Any) -> bytes:
     """Serialise dicts, sequences, text, numbers, dates and arrays. Tuples come back as lists."""
-    return b"".join(_pieces(tree))
+    return b"".join(_encoded(tree))
 
 
 def save(path: StrPath, tree: Any) -> None:
     """Write `encode(tree)`, atomically, without making a copy of its arrays."""
-    write(path, *_pieces(tree))
+    write(path, _encoded(tree))
 
 
-def _pieces(tree: Any) -> list[Buffer]:
-    arrays: list[NDArray[Any]] = []
+def _encoded(tree: Any) -> Iterator[Buffer]:
+    arrays: list[Iterable[NDArray[Any]]] = []
 
     def tag(value: Any) -> dict[str, Any]:
-        if isinstance(value, np.ndarray):
-            arrays.append(np.ascontiguousarray(value, value.dtype.newbyteorder("<")))
-            return {"$array": [arrays[-1].dtype.str, value.shape]}
+        if isinstance(value, np.ndarray | InPieces):
+            arrays.append(value.pieces if isinstance(value, InPieces) else [value])
+            return {"$array": [value.dtype.newbyteorder("<").str, value.shape]}
         if isinstance(value, date):
             return {"$datetime" if isinstance(value, datetime) else "$date": value.isoformat()}
         raise TypeError(f"cannot save {value!r}: settings must be numbers, text or sequences of them")
 
     header = json.dumps(tree, default=tag, separators=(",", ":")).encode()
-    body: list[Buffer] = [
-        PREFIX.pack(MAGIC, VERSION, len(header)),
-        header,
-        *(array.data for array in arrays if array.size),
-    ]
-    return [*body, _checksum(body)]
-
-
-def _checksum(pieces: Iterable[Buffer]) -> bytes:
-    return struct.pack("<I", functools.reduce(lambda crc, piece: zlib.crc32(piece, crc), pieces, 0))
+    yield (start := PREFIX.pack(MAGIC, VERSION, len(header)))
+    yield header
+    checksum = zlib.crc32(header, zlib.crc32(start))
+    for array in itertools.chain.from_iterable(arrays):
+        if array.size:
+            yield (data := np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+            checksum = zlib.crc32(data, checksum)
+    yield _CHECKSUM.pack(checksum)
 
 
 def sealed(body: bytes) -> bytes:
     """Followed by its checksum."""
-    return body + _checksum([body])
+    return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
 def decode(data: bytes) -> Any:
@@ -83,7 +92,7 @@ def decode(data: bytes) -> Any:
             "reads; upgrade streammetrics"
         )
     body = memoryview(data)[:-4]
-    if _checksum([body]) != data[-4:]:
+    if _CHECKSUM.pack(zlib.crc32(body)) != data[-4:]:
         raise FormatError("the saved metric fails its checksum: it was truncated or altered")
     offset = PREFIX.size + header_size
 
@@ -138,7 +147,7 @@ def read(path: StrPath) -> bytes:
         return head + file.read()
 
 
-def write(path: StrPath, *pieces: Buffer) -> None:
+def write(path: StrPath, data: bytes | Iterable[Buffer]) -> None:
     """Replace a file, so that a reader or a crash finds the old bytes or the new, never a mixture."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
@@ -148,7 +157,7 @@ def write(path: StrPath, *pieces: Buffer) -> None:
         with open(partial, "xb") as file:
             if target.exists():
                 partial.chmod(target.stat().st_mode)
-            file.writelines(pieces)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)

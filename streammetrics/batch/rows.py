@@ -30,8 +30,8 @@ class Rows:
     time: Column = None
     values: Column = None
     sample_weight: Column = None
-    piece_edges: Array | None = None
-    """If it is several batches that waited to be counted together, where each begins, and where the last ends."""
+    piece_sizes: Array | None = None
+    """If it is several batches that waited to be counted together, their sizes. Sums are rounded batch by batch."""
     omitted = 0
     _probabilities: Column = None
     _best_classes: dict[Any, Column] | None = None
@@ -89,7 +89,7 @@ class Rows:
     def weighed(self) -> Self:
         """The batch with checked weights, less the rows that weigh nothing."""
         weights = self.sample_weight = self.floats("sample_weight")
-        if all_within(weights, SMALLEST, LARGEST):
+        if are_positive(weights):
             return self
         self.require(self.finite("sample_weight") >= 0, "sample_weight", "is negative; weights start at 0")
         return self.only(weights > 0)
@@ -161,6 +161,10 @@ def _is_number(name: Any) -> bool:
         or isinstance(name, float | Decimal)
         or (isinstance(name, numbers.Real) and -LARGEST <= cast(Any, name) <= LARGEST)
     )
+
+
+def are_positive(weights: Array) -> bool:
+    return all_within(weights, SMALLEST, LARGEST)
 
 
 def all_within(values: Array, low: float, high: float) -> bool:

@@ -61,8 +61,8 @@ class Agreement(Totals[tuple[Label, ...] | None]):
             both = Categorical.of([*true.names, *pred.names])
             labels = list(both.names)
             true, pred = both.codes[: len(true.names)][true.codes], both.codes[len(true.names) :][pred.codes]
-        sums = self._zeros(batch, segments, 1)
-        low, high = _fill(sums, true, pred, batch.sample_weight, segments)
+        sums, codes = self._zeros(batch, segments, 1)
+        low, high = _fill(sums, true, pred, batch.sample_weight, codes)
         if not (labels or (low in self._known and high in self._known)):
             labels = [*ranked(true)[0].tolist(), *ranked(pred)[0].tolist()]
         return _Staged(sums.table, sums.rows, labels)
@@ -105,9 +105,9 @@ class Agreement(Totals[tuple[Label, ...] | None]):
         return 1
 
 
-def _fill(sums: Sums, true: Array, pred: Array, weights: Array | None, segments: Segments | None) -> tuple[int, int]:
+def _fill(sums: Sums, true: Array, pred: Array, weights: Array | None, codes: IntArray | None) -> tuple[int, int]:
     """Fill the empty tables, and return the least and the greatest label."""
-    codes, table = segments and segments.codes, sums.table
+    table = sums.table
     if weights is not None or len(true) < _VECTORISED:
         return _compare(true, pred, weights, codes, table)
 

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ..kernel import Array, IntArray, Out, kernel
+from ..kernel import Array, IntArray, Out, callee, kernel, spans
+from ..storage import InPieces
 from .runs import Runs
 from .state import with_room
 
 START, LENGTH, ROOM = range(3)
 _FULL = -1
+_PIECES = 16
 
 
 class Arena:
@@ -49,6 +51,21 @@ class Arena:
         starts = self.lengthen(lists, runs.lengths)[0]
         _copy_runs(rows.astype(self.rows.dtype, copy=False), runs.edges[:-1], runs.lengths, self.rows, starts)
 
+    def extend_from(self, lists: IntArray, other: "Arena", sources: IntArray) -> None:
+        """Add the rows of a list of the other's to each list. They must be as wide."""
+        lengths = other.lengths(sources)
+        starts = self.lengthen(lists, lengths)[0]
+        _copy_runs(other.rows, other.lists[sources, START], lengths, self.rows, starts)
+
+    def dump(self, count: int) -> dict[str, Any]:
+        """The first lists, whose rows are copied only a few at a time, as they are written."""
+        lengths = self.lists[:count, LENGTH].copy()
+        total = int(lengths.sum())
+        pieces = (
+            self.joined(np.arange(*span.indices(count)))[1] for span in spans(count, max(1, count // _PIECES)) if total
+        )
+        return {"lengths": lengths, "rows": InPieces(self.rows.dtype, (total, self.rows.shape[1]), pieces)}
+
     def joined(self, lists: IntArray) -> tuple[Runs, Array]:
         """A copy of some lists, one after another."""
         runs = Runs.of_lengths(self.lengths(lists))
@@ -73,13 +90,29 @@ class Arena:
 
     def _repack(self, lists: IntArray, extra: IntArray) -> None:
         """Into a new array with no gaps, room for these additions, and half as much again to spare."""
-        starts, lengths, rooms = self.lists.T.copy()
-        needed = lengths + np.bincount(lists, extra, len(lengths)).astype(np.int64)
-        packed = Runs.of_lengths(np.where(needed > rooms, np.maximum(needed, rooms + rooms // 2), rooms))
-        self._end = int(packed.edges[-1])
-        rows = np.empty((self._end * 3 // 2 + len(lengths) // 4, self.rows.shape[1]), self.rows.dtype)
-        _copy_runs(self.rows, starts, lengths, rows, packed.edges[:-1])
-        self.rows, self.lists[:, START], self.lists[:, ROOM] = rows, packed.edges[:-1], packed.lengths
+        packed = Runs.of_lengths(_repacked(self.lists, lists, extra))
+        old, end = self.rows, packed.edges.item(-1)
+        rows = np.empty((end * 3 // 2 + len(self.lists) // 4, old.shape[1]), old.dtype)
+        if self._end:
+            _copy_runs(old, self.lists[:, START].copy(), self.lists[:, LENGTH].copy(), rows, packed.edges)
+        self.rows, self._end, self.lists[:, START], self.lists[:, ROOM] = rows, end, packed.edges[:-1], packed.lengths
+
+
+@callee
+def _grown(needed: int, room: int) -> int:
+    """A list's first rows fit exactly, since they may be all. One that has outgrown its room will do so again."""
+    return needed + needed * 3 // 4 if room else needed
+
+
+@kernel
+def _repacked(lists: Array, which: Array, extra: Array) -> Array:
+    """The room that each list needs, given these additions."""
+    rooms = lists[:, LENGTH].copy()
+    for i in range(len(which)):
+        rooms[which[i]] += extra[i]
+    for j in range(len(rooms)):
+        rooms[j] = _grown(rooms[j], lists[j, ROOM]) if rooms[j] > lists[j, ROOM] else lists[j, ROOM]
+    return rooms
 
 
 @kernel
@@ -89,7 +122,7 @@ def _lengthen(lists: Out, rows: Out, end: int, which: Array, extra: Array, start
     for i in range(len(which)):
         start, length, room = lists[which[i], START], lists[which[i], LENGTH], lists[which[i], ROOM]
         if length + extra[i] > room:
-            room = max(length + extra[i], room + room // 2)
+            room = _grown(length + extra[i], room)
             if end + room > len(rows):
                 for j in range(i):
                     lists[which[j], LENGTH] -= extra[j]
@@ -109,8 +142,8 @@ def _copy_runs(source: Array, starts: Array, lengths: Array, target: Out, target
     width = source.shape[1]
     if width != target.shape[1]:
         raise ValueError("rows of different widths cannot be joined")
+    old, new = source.reshape(-1), target.reshape(-1)
     for run in range(len(lengths)):
-        old = source[starts[run] : starts[run] + lengths[run]].reshape(-1)
-        new = target[target_starts[run] : target_starts[run] + lengths[run]].reshape(-1)
-        for i in range(len(old)):
-            new[i] = old[i]
+        old_start, new_start = np.uint64(starts[run] * width), np.uint64(target_starts[run] * width)
+        for i in range(np.uint64(lengths[run] * width)):
+            new[new_start + np.uint64(i)] = old[old_start + np.uint64(i)]

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..batch import Batch, Label, Needs, Schema
 from ..batch.columns import NATIVE
+from ..batch.rows import are_positive
 from ..kernel import Array, Out, kernel
-from .runs import Runs
 
 Trial = Callable[[Any, Any], bool]
 """Whether a row of these two values would count, and add nothing to the schema."""
@@ -45,7 +45,7 @@ class Domain:
 
 
 class Backlog:
-    """Single rows of Python scalars, or small batches of two plain columns; never both at once.
+    """Single rows of Python scalars, or small batches of two plain columns, perhaps weighted; never both at once.
 
     Rows keep their order, batches their edges, and they wait only within the state's `room`. So no sketch, and no
     digit of what batches give, depends on when they are counted.
@@ -61,6 +61,7 @@ class Backlog:
         """Truth then prediction, over and over."""
         self._truths: Array = _NOTHING
         self._seconds: Array = _NOTHING
+        self._weights: Array | None = None
         self._sizes: list[int] = []
         self._filled = 0
 
@@ -79,21 +80,20 @@ class Backlog:
         """Learn from a small, plain batch that has just been counted."""
         y_true, second = batch.y_true, batch.y_pred
         self.expect_row(y_true.item(0), second.item(0), schema, passes)
-        if (y_true.dtype, second.dtype) != (self._truths.dtype, self._seconds.dtype):
+        if y_true.dtype is not self._truths.dtype or second.dtype is not self._seconds.dtype:
             self._truths, self._seconds = np.empty(MOST_ROWS, y_true.dtype), np.empty(MOST_ROWS, second.dtype)
+        self._weights = None if batch.sample_weight is None else np.empty(MOST_ROWS, batch.sample_weight.dtype)
 
-    def takes(self, y_true: Any, second: Any) -> bool:
-        """Keep a row of scalars, or a small batch like the last, if there is room and it is known to pass."""
-        if type(y_true) is np.ndarray:
-            return self._takes_columns(y_true, second)
+    def takes_row(self, y_true: Any, second: Any) -> bool:
+        """Keep a row whose truth is a scalar, if there is room and it is known to pass. It needs no lock."""
         truth, other, kind = self._truth, self._second, type(second)
         if (
             self.room >= _SCALAR_COST
             and not self._filled
             and (
-                type(y_true) in SCALARS and y_true in truth.labels
+                y_true in truth.labels
                 if truth.holds_labels
-                else type(y_true) in _NUMBERS and truth.low <= y_true <= truth.high
+                else type(y_true) is not str and truth.low <= y_true <= truth.high
             )
             and (
                 kind in SCALARS and second in other.labels
@@ -101,14 +101,15 @@ class Backlog:
                 else kind in _NUMBERS and other.low <= second <= other.high
             )
         ):
-            self._rows += y_true, second
+            self._rows.extend((y_true, second))
             self.room -= _SCALAR_COST
             return True
         return False
 
-    def _takes_columns(self, y_true: Array, second: Any) -> bool:
+    def takes_columns(self, y_true: Any, second: Any, weights: Any) -> bool:
+        """Keep a small batch like the last, if there is room and its rows are known to pass."""
         if (
-            type(second) is np.ndarray
+            type(y_true) is type(second) is np.ndarray
             and y_true.dtype is self._truths.dtype
             and second.dtype is self._seconds.dtype
             and y_true.ndim == 1 == second.ndim
@@ -117,6 +118,7 @@ class Backlog:
             and y_true.flags.carray
             and second.flags.carray
             and not self._rows
+            and (weights is self._weights is None or self._takes_weights(weights, size))
             and _append(y_true, second, self._limits, self._filled, self._truths, self._seconds)
         ):
             self._sizes.append(size)
@@ -125,19 +127,34 @@ class Backlog:
             return True
         return False
 
+    def _takes_weights(self, weights: Any, size: int) -> bool:
+        kept = self._weights
+        if (
+            kept is None
+            or type(weights) is not np.ndarray
+            or weights.dtype is not kept.dtype
+            or weights.shape != (size,)
+        ):
+            return False
+        own = kept[self._filled : self._filled + size]
+        own[:] = weights
+        return are_positive(own)
+
     def is_empty(self) -> bool:
         return not (self._rows or self._filled)
 
-    def drain_rows(self) -> tuple[list[Any], list[Any]] | None:
-        """The rows of scalars that wait, as two columns."""
-        rows, self._rows = self._rows, []
-        return (rows[::2], rows[1::2]) if rows else None
+    def drain_rows(self) -> tuple[list[Any], list[Any]]:
+        """The rows of scalars that wait, as two columns. Another thread may be adding more."""
+        rows = self._rows[:]
+        del self._rows[: len(rows)]
+        return rows[::2], rows[1::2]
 
     def drain_batches(self, schema: Schema) -> Batch:
         """The batches that wait, as one."""
         second = self._seconds[: self._filled]
         batch = Batch(schema, self._truths[: self._filled], second, second)
-        batch.piece_edges = Runs.of_lengths(np.array(self._sizes)).edges
+        batch.sample_weight = None if self._weights is None else self._weights[: self._filled]
+        batch.piece_sizes = np.array(self._sizes)
         self._sizes, self._filled = [], 0
         return batch
 
@@ -146,7 +163,6 @@ def is_small_and_plain(batch: Batch) -> bool:
     y_true, second = batch.y_true, batch.y_pred
     return (
         0 < batch.size <= _LARGEST_BATCH
-        and batch.sample_weight is None
         and not batch.omitted
         and second is batch.y_score
         and type(y_true) is type(second) is np.ndarray

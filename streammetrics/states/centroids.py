@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..kernel import Array, FloatArray, IntArray, kernel, strict
+from ..kernel import Array, FloatArray, IntArray, borrowed, kernel, strict
 from .folding import HIGH, LOW, MEAN
 from .runs import Runs
 
@@ -128,7 +128,7 @@ def _straddling_one(weights: Array, share: float, squared_weight: float) -> tupl
 @kernel
 def _straddling(weights: Array, edges: Array, shares: Array, squared_weights: Array) -> Array:
     """For each run, the entry in which a share of its weight is reached, twice; or the two between which it is."""
-    found = np.empty((2, len(shares)), np.int64)
+    weights, found = borrowed(weights), np.empty((2, len(shares)), np.int64)
     for run in range(len(shares)):
         first, last = _straddling_one(weights[edges[run] : edges[run + 1]], shares[run], squared_weights[run])
         found[0, run], found[1, run] = edges[run] + first, edges[run] + last

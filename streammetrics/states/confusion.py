@@ -11,7 +11,7 @@ from ..batch.index import FIRST, OWNER, Index
 from ..batch.integers import ranked, sorting
 from ..batch.schema import LABEL_KIND, TEXT
 from ..batch.scores import decide
-from ..kernel import Array, IntArray, Out, kernel
+from ..kernel import Array, IntArray, Out, borrowed, kernel
 from ..storage import checked, checked_counts, require
 from .condense import Pairs, condensed
 from .counts import Cells, Counts
@@ -222,7 +222,7 @@ def _add_weights(sums: Out, cells: Array, weights: Array | None, squares: Array 
 @kernel
 def _merge_slots(slots: Out, others: Array, sources: Array, targets: Array) -> None:
     for i in range(len(sources)):
-        own, other = slots[targets[i]], others[sources[i]]
+        own, other = borrowed(slots)[targets[i]], borrowed(others)[sources[i]]
         own[ROWS] += other[ROWS]
         own[WEIGHTED_ROWS] += other[WEIGHTED_ROWS]
         own[COLUMNS] = max(own[COLUMNS], other[COLUMNS])

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..batch import Categorical
-from ..batch.integers import edges_of, sorted_order
+from ..batch.columns import picked
+from ..batch.integers import edges_of, ranked, sorted_order
 from ..kernel import Array, FloatArray, IntArray, kernel
 from .runs import Runs
 
@@ -47,7 +48,10 @@ class ByClass(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """The cells of each slot, slot after slot. Cell `i` is of `names[true[i]]`, predicted as `names[pred[i]]`."""
+    """The cells of each slot, slot after slot. Cell `i` is of `names[true[i]]`, predicted as `names[pred[i]]`.
+
+    Where there is one slot, each of the names is among its classes.
+    """
 
     names: list[Any]
     runs: Runs
@@ -84,13 +88,17 @@ class Counts:
     def slot(self, place: int) -> "Counts":
         names, runs, true, pred, _ = self.cells
         own = runs.span(place)
-        cells = Cells(names, Runs.alone(own.stop - own.start), true[own], pred[own])
+        used, (own_true, own_pred) = ranked(np.array([true[own], pred[own]]))
+        cells = Cells(picked(names, used), Runs.alone(own.stop - own.start), own_true, own_pred)
         known = (part.item(place) for part in (self.count, self.weighted, self.columns))
         return Counts(cells, self.weight[own], self.squared_weight[own], *known)
 
     @cached_property
     def _layout(self) -> _Layout:
         names, runs, true, pred, listed = self.cells
+        if len(runs) == 1:
+            classes = Classes(Categorical(np.arange(len(names)), names), Runs(np.array([0, len(names)]), runs.lone))
+            return _Layout(classes, true, pred)
         listed = listed if isinstance(listed, np.ndarray) else np.array([listed])
         codes, edges, places = _classes_by_slot(true, pred, runs.edges, listed, len(names))
         return _Layout(Classes(Categorical(codes, names), Runs(edges, runs.lone)), places[0], places[1])
@@ -216,7 +224,7 @@ def _classes_by_slot(true: Array, pred: Array, cell_edges: Array, listed: Array,
             owners[cell], labels[0, cell], labels[1, cell] = slot, true[cell], pred[cell]
     places = np.empty((2, len(true)), np.int64)
     for at in sorted_order(labels.reshape(-1), names)[0]:  # so that each slot meets its labels in order
-        side = np.int64(at >= len(true))
+        side = int(at >= len(true))
         cell = at - side * len(true)
         slot, label = owners[cell], labels[side, cell]
         if label > latest[slot]:

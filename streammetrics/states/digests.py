@@ -5,10 +5,11 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..kernel import Array, FloatArray, IntArray, Out, in_parallel, kernel
+from ..kernel import Array, FloatArray, IntArray, in_parallel
 from ..storage import checked, checked_counts, require
 from . import folding
-from .arena import LENGTH, START, Arena
+from .arena import LENGTH, Arena
+from .buffers import sorted_buffers
 from .centroids import Centroids
 from .folding import HIGH, LOW, MEAN, NO_FENCES, WEIGHT
 from .parting import Parting
@@ -20,7 +21,6 @@ CAPACITY = 32_768
 
 _BUFFERED = 4  # values for each centroid of capacity; a fold costs the same however few values it brings
 _THREADED_FOLDS = 60_000
-_LONGEST_PADDED = 1024
 
 
 class Digests:
@@ -75,12 +75,14 @@ class Digests:
 
     def merge(self, other: Self, slot_map: SlotMap) -> None:
         sources, targets = other.of_slots(slot_map.sources), self.of_slots(slot_map.targets)
-        runs, rows = other.buffers.joined(sources)
-        self._widen(rows.dtype, rows.shape[1] > 1)
-        if rows.shape[1] < self.buffers.rows.shape[1]:
-            rows = np.column_stack([rows, np.ones(len(rows))])
-        self.buffers.extend(targets, runs, rows)
-        compressed = np.flatnonzero(other.centroids.lengths(sources))
+        theirs = other.buffers.rows
+        self._widen(theirs.dtype, theirs.shape[1] > 1)
+        if theirs.shape[1] == self.buffers.rows.shape[1]:
+            self.buffers.extend_from(targets, other.buffers, sources)
+        else:
+            runs, rows = other.buffers.joined(sources)
+            self.buffers.extend(targets, runs, np.column_stack([rows, np.ones(len(rows))]))
+        compressed = other.centroids.lengths(sources).nonzero()[0]
         for source, target in zip(sources[compressed].tolist(), targets[compressed].tolist(), strict=True):
             table = folding.interleaved(self.centroids[target], other.centroids[source])
             if len(table) > self.capacity:
@@ -118,24 +120,24 @@ class Digests:
         return in_parallel(function, digests.tolist()) if is_worthwhile else list(map(function, digests.tolist()))
 
     def read_each(self, *selections: IntArray) -> list[Centroids]:
-        is_worthwhile = sum(self.buffers.lengths(digests).sum() for digests in selections) > _THREADED_FOLDS
+        is_worthwhile = self.buffers.lengths(np.concatenate(selections)).sum() > _THREADED_FOLDS
         return in_parallel(self.read, selections) if is_worthwhile else list(map(self.read, selections))
 
     def read(self, digests: IntArray) -> Centroids:
         """Everything so far, buffers included, with no change to the digests."""
         lengths = self.buffers.lengths(digests)
         is_raw = (lengths <= self.capacity) & (self.centroids.lengths(digests) == 0)
-        raw = self._sorted_buffers(digests[is_raw])
-        if is_raw.all():
-            return raw
-        others = digests[~is_raw]
+        if np.count_nonzero(is_raw) == len(digests):
+            return sorted_buffers(self.buffers, digests)
+        raw, others = sorted_buffers(self.buffers, digests[is_raw]), digests[~is_raw]
         tables = self._each(self._table, others)
         lengths[~is_raw] = list(map(len, tables))
         runs, squares = Runs.of_lengths(lengths), self.squared_weights[digests]
         squares[is_raw] = raw.squared_weight
         squares[~is_raw] += [_squared_weight(self.buffers[digest]) for digest in others.tolist()]
         columns = np.empty((4, runs.edges[-1]))
-        columns[:, runs.spread(is_raw)] = raw.means, raw.weights, raw.means, raw.means
+        if len(raw.means):
+            columns[:, runs.spread(is_raw)] = raw.means, raw.weights, raw.means, raw.means
         for run, table in zip(np.flatnonzero(~is_raw).tolist(), tables, strict=True):
             columns[:, runs.span(run)] = table.T
         return Centroids(runs, columns[MEAN], columns[WEIGHT], columns[LOW], columns[HIGH], squares)
@@ -146,37 +148,9 @@ class Digests:
             return folding.folded(table, buffer, self.capacity, self._fences(digest))
         return folding.joined(table, buffer) if len(buffer) else table
 
-    def _sorted_buffers(self, digests: IntArray) -> Centroids:
-        """Each value as a centroid. Short buffers are padded to a common length, since NumPy sorts rows fastest."""
-        rows, starts, runs = (
-            self.buffers.rows,
-            self.buffers.lists[digests, START],
-            Runs.of_lengths(self.buffers.lengths(digests)),
-        )
-        values, weights, is_weighted = np.empty(runs.edges[-1]), np.ones(runs.edges[-1]), rows.shape[1] > 1
-        bits = np.frexp(np.maximum(runs.lengths - 1, 0))[1]
-        for width in (1 << np.flatnonzero(np.bincount(bits))).tolist():
-            alike = np.flatnonzero(1 << bits == width)
-            if width > _LONGEST_PADDED:
-                for run in alike.tolist():
-                    values[runs.span(run)], own = folding.in_order(self.buffers[digests[run]].copy())
-                    weights[runs.span(run)] = 1.0 if own is None else own
-                continue
-            padded = _padded(rows, starts[alike], runs.lengths[alike], width)
-            if is_weighted:
-                _unpad_by_order(padded.argsort(kind="stable"), rows, starts[alike], alike, runs.edges, values, weights)
-            else:
-                padded.sort()
-                _unpad(padded, alike, runs.edges, values)
-        squares = runs.sum(weights * weights) if is_weighted else runs.lengths.astype(np.float64)
-        return Centroids(runs, values, weights, values, values, squares)
-
     def dump(self) -> dict[str, Any]:
-        saved, every = {}, np.arange(self.size)
-        for name, arena in (("centroids", self.centroids), ("buffers", self.buffers)):
-            runs, rows = arena.joined(every)
-            saved[name] = {"lengths": runs.lengths, "rows": rows}
-        return saved | {"squared_weights": self.squared_weights[: self.size]}
+        arenas = {"centroids": self.centroids.dump(self.size), "buffers": self.buffers.dump(self.size)}
+        return arenas | {"squared_weights": self.squared_weights[: self.size]}
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.squared_weights = checked(saved["squared_weights"], np.float64, self.size)
@@ -199,31 +173,3 @@ class Digests:
 
 def _squared_weight(buffer: Array) -> float:
     return len(buffer) if buffer.shape[1] == 1 else float(np.einsum("i,i", buffer[:, 1], buffer[:, 1]))
-
-
-@kernel
-def _padded(rows: Array, starts: Array, lengths: Array, width: int) -> Array:
-    padded = np.full((len(starts), width), np.inf, rows.dtype)
-    for run in range(len(starts)):
-        own = rows[starts[run] : starts[run] + lengths[run]]
-        for i in range(len(own)):
-            padded[run, i] = own[i, 0]
-    return padded
-
-
-@kernel
-def _unpad(padded: Array, runs: Array, edges: Array, values: Out) -> None:
-    for j in range(len(runs)):
-        own = values[edges[runs[j]] : edges[runs[j] + 1]]
-        for i in range(len(own)):
-            own[i] = padded[j, i]
-
-
-@kernel
-def _unpad_by_order(
-    order: Array, rows: Array, starts: Array, runs: Array, edges: Array, values: Out, weights: Out
-) -> None:
-    for j in range(len(runs)):
-        for i in range(edges[runs[j] + 1] - edges[runs[j]]):
-            row = starts[j] + order[j, i]
-            values[edges[runs[j]] + i], weights[edges[runs[j]] + i] = rows[row, 0], rows[row, 1]

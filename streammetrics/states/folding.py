@@ -41,13 +41,13 @@ def joined(table: FloatArray, buffer: Array) -> FloatArray:
     return _fold(table, *in_order(buffer), 0.0, 0.0, NO_FENCES, len(table) + len(buffer))
 
 
-def in_order(buffer: Array) -> tuple[Array, FloatArray | None]:
+def in_order(buffer: Array, is_stable: bool = False) -> tuple[Array, FloatArray | None]:
     """The values, sorted in place if they can be, and their weights."""
     if buffer.shape[1] == 1:
         buffer.sort(axis=0)
         return buffer.ravel(), None
     values = buffer[:, 0].copy()
-    order = values.argsort()
+    order = values.argsort(stable=is_stable)
     return values.take(order), buffer[:, 1].take(order)
 
 

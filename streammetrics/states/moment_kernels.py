@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..kernel import Array, Out, callee, kernel, strict
+from ..kernel import Array, Out, borrowed, callee, kernel, strict
 
 # One row of these for each slot and output, of a first and a second series. Sums are weighted.
 COUNT, WEIGHT, SQUARED_WEIGHT = range(3)
@@ -40,9 +40,10 @@ def _combine(into: Out, other: Array) -> None:
         into[series + SPREAD] += other[series + SPREAD] + gap * gap * both
         product *= gap
     into[PRODUCT] += other[PRODUCT] + product
-    for total, spread in ((ABSOLUTE, ABSOLUTE_SPREAD), (SQUARE, SQUARE_SPREAD)):
-        gap = other[total] / other[WEIGHT] - into[total] / into[WEIGHT]
-        into[spread] += other[spread] + gap * gap * both
+    gap = other[ABSOLUTE] / other[WEIGHT] - into[ABSOLUTE] / into[WEIGHT]
+    into[ABSOLUTE_SPREAD] += other[ABSOLUTE_SPREAD] + gap * gap * both
+    gap = other[SQUARE] / other[WEIGHT] - into[SQUARE] / into[WEIGHT]
+    into[SQUARE_SPREAD] += other[SQUARE_SPREAD] + gap * gap * both
     for field in range(ABSOLUTE_SPREAD):
         into[field] += other[field]
     into[LARGEST] = np.maximum(into[LARGEST], other[LARGEST])
@@ -133,7 +134,7 @@ def summarise(first: Array, second: Array, weights: Array | None, edges: Array, 
 
     The series are flat, with one value an output. With `subtract`, the second is `second - first`.
     """
-    outputs, finite = out.shape[1], True
+    first, second, out, outputs, finite = borrowed(first), borrowed(second), borrowed(out), out.shape[1], True
     for block in range(len(out)):
         start, stop = edges[block], min(edges[block + 1], len(first) // outputs)
         for j in range(outputs):
@@ -143,7 +144,7 @@ def summarise(first: Array, second: Array, weights: Array | None, edges: Array, 
             if weights is None:  # in two calls, because a value that may be None stops a loop from vectorising
                 _summarise(a, b, None, subtract, out[block, j])
             else:
-                _summarise(a, b, weights[start:stop], subtract, out[block, j])
+                _summarise(a, b, borrowed(weights)[start:stop], subtract, out[block, j])
             finite &= out[block, j, LARGEST] < np.inf
     return finite
 
@@ -159,6 +160,7 @@ def _every(values: Array, step: int) -> Array:
 @kernel
 def merge_at(table: Out, targets: Array, others: Array) -> None:
     """Add each of the others to the slot that is its target. A single target takes them all."""
+    table, others = borrowed(table), borrowed(others)
     for i in range(len(others)):
         target = targets[min(i, len(targets) - 1)]
         for j in range(others.shape[1]):

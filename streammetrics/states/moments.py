@@ -219,8 +219,8 @@ def _blocks(first: Array, second: Array, subtract: bool, batch: Batch, segments:
         if rows > length and segments.sizes.max() > length:
             blocks = Runs.of_lengths(-(-segments.sizes // length))
             edges, owners = np.append(edges[blocks.owners] + length * blocks.places, rows), blocks.owners
-    elif batch.piece_edges is not None:
-        edges = batch.piece_edges
+    elif batch.piece_sizes is not None:
+        edges = Runs.of_lengths(batch.piece_sizes).edges
     elif rows > length:
         edges = np.arange(0, rows + length, length)
     table = np.empty((len(edges) - 1, outputs, FIELDS))

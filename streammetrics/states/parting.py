@@ -87,6 +87,13 @@ def _sizes(targets: Array, count: int) -> Array:
 def _scatter(targets: Array, values: Array, weights: Array | None, places: Out, rows: Out) -> None:
     if rows.shape[1] == 1:
         flat = rows.reshape(-1)
+        if len(places) == 2:  # in registers, and by arithmetic, because a branch could not be predicted
+            zeros, ones = np.uint64(places[0]), np.uint64(places[1])
+            for i in range(len(values)):
+                is_one = np.uint64(targets[i])
+                flat[zeros + is_one * (ones - zeros)] = values[i]
+                zeros, ones = zeros + np.uint64(1) - is_one, ones + is_one
+            return
         for i in range(len(values)):
             target = np.uint64(targets[i])
             flat[np.uint64(places[target])] = values[i]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..batch.integers import run_edges
-from ..kernel import Array, FloatArray, IntArray, kernel
+from ..kernel import Array, FloatArray, IntArray, borrowed, kernel
 
 
 class Runs:
@@ -111,7 +111,7 @@ def _as_rows(values: Array) -> FloatArray:
 
 @kernel
 def _sums(values: Array, edges: Array) -> Array:
-    sums = np.empty((len(values), len(edges) - 1))
+    values, sums = borrowed(values), np.empty((len(values), len(edges) - 1))
     for row in range(len(values)):
         for run in range(len(edges) - 1):
             own, total = values[row, edges[run] : edges[run + 1]], 0.0

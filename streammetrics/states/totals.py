@@ -16,6 +16,7 @@ from ..messages import Message, Setting
 from ..storage import checked, checked_counts
 from .counts import ByClass, Classes, Outcomes, redrawn
 from .moments import RowFunction
+from .runs import Runs
 from .state import ONLY_SLOT, SettingsT, SlotMap, State, with_room
 
 ROWS, WEIGHTED_ROWS = range(2)
@@ -51,14 +52,15 @@ class Totals(State[SettingsT, Sums]):
     def counts(self, slots: IntArray) -> IntArray:
         return self.rows[slots, ROWS]
 
-    def _zeros(self, batch: Batch, segments: Segments | None, height: int) -> Sums:
-        """Sums for a batch, with its rows counted but its tables still empty."""
+    def _zeros(self, batch: Batch, segments: Segments | None, height: int) -> tuple[Sums, IntArray | None]:
+        """Sums for a batch, with its rows counted but its tables still empty; and the table of each row."""
         is_weighted = batch.sample_weight is not None
+        if (sizes := batch.piece_sizes) is not None:
+            segments = Segments(Runs.of_lengths(sizes).owners, sizes)
         if segments is None:
-            rows = np.array([[batch.size, batch.size * is_weighted]])
-        else:
-            rows = segments.sizes[:, None] * np.array([1, is_weighted])
-        return Sums(np.zeros((len(rows), height, self.fields)), rows)
+            return Sums(np.zeros((1, height, self.fields)), np.array([[batch.size, batch.size * is_weighted]])), None
+        rows = segments.sizes[:, None] * np.array([1, is_weighted])
+        return Sums(np.zeros((len(rows), height, self.fields)), rows), segments.codes
 
     def commit(self, staged: Sums, slots: IntArray | None) -> None:
         if not self.table.shape[1]:
@@ -102,12 +104,9 @@ class CalibrationBins(Totals[Binning]):
     def stage(self, batch: Batch, segments: Segments | None) -> Sums:
         forecast, bins = self.settings
         happened, probabilities = forecast.function(batch)
-        sums, edges = self._zeros(batch, segments, bins), np.arange(bins + 1) * (1 / bins)
-        _bin(happened, probabilities, batch.sample_weight, segments and segments.codes, edges, sums.table)
+        (sums, codes), edges = self._zeros(batch, segments, bins), np.arange(bins + 1) * (1 / bins)
+        _bin(happened, probabilities, batch.sample_weight, codes, edges, sums.table)
         return sums
-
-    def room(self) -> int:
-        return 0  # batches that were added up together would be rounded in another way
 
     def summary(self, slots: IntArray) -> Sums:
         return self._sums(slots)
@@ -138,8 +137,8 @@ class LabelTotals(Totals[Multilabel]):
 
     def stage(self, batch: Batch, segments: Segments | None) -> Sums:
         true, pred = self.settings.indicators(batch)
-        sums = self._zeros(batch, segments, true.shape[1])
-        _count(true, pred, batch.sample_weight, segments and segments.codes, sums.table)
+        sums, codes = self._zeros(batch, segments, true.shape[1])
+        _count(true, pred, batch.sample_weight, codes, sums.table)
         return sums
 
     def summary(self, slots: IntArray) -> "LabelCounts":
@@ -203,12 +202,13 @@ class LabelCounts:
 def _add_at(table: Out, rows: Out, targets: Array, other_table: Array, other_rows: Array) -> None:
     if table.shape[1] != other_table.shape[1]:
         raise ValueError("tables of different heights cannot be added")
-    for i in range(len(targets)):
-        rows[targets[i], ROWS] += other_rows[i, ROWS]
-        rows[targets[i], WEIGHTED_ROWS] += other_rows[i, WEIGHTED_ROWS]
+    for i in range(len(other_rows)):
+        target = targets[min(i, len(targets) - 1)]  # a single target takes them all
+        rows[target, ROWS] += other_rows[i, ROWS]
+        rows[target, WEIGHTED_ROWS] += other_rows[i, WEIGHTED_ROWS]
         for j in range(table.shape[1]):
             for field in range(table.shape[2]):
-                table[targets[i], j, field] += other_table[i, j, field]
+                table[target, j, field] += other_table[i, j, field]
 
 
 @kernel

@@ -30,7 +30,7 @@ def test_a_group_has_the_same_digits_alone_or_beside_others(case):
                 "sample_weight": weights[own] if batch == 1 else None,
                 "group": keys[own] if key is None else None,
             }
-            target.update(*(part[own] for part in rows), **columns).count  # noqa: B018  (so that no row waits)
+            target.update(*(part[own] for part in rows), **columns)
     assert exactly(together.records()) == exactly(record for one in alone for record in one.records())
 
 
@@ -98,3 +98,15 @@ def test_a_users_formula_sees_one_group_at_a_time(metric, expected):
     grouped = sm.Grouped(metric).update([0, 1, 1, 1, 0], [0, 1, 1, 1, 2], group=list("aabbb"))
     assert_same(grouped.compute(), expected)
     assert_same([record["value"] for record in grouped.records(0.9)], np.hstack(list(expected.values())))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("case", [case for case in ONE_OF_EACH if np.ndim(make_rows(case.kind)[-1]) == 1], ids=str)
+def test_no_digit_depends_on_whether_small_batches_waited(case, weighted):
+    rows, weights = make_rows(case.kind, n=600), np.random.default_rng(0).random(600)
+    quiet, busy = case.metric.empty(), case.metric.empty()
+    for at in np.array_split(np.arange(600), 17):
+        for metric in (quiet, busy):
+            metric.update(*(part[at] for part in rows), sample_weight=weights[at] if weighted else None)
+        assert busy.count == at[-1] + 1
+    assert exactly(quiet.records()) == exactly(busy.records())
