@@ -1,5 +1,6 @@
 """Dask: DataFrames, and files spread over a cluster."""
 
+import functools
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ from ..errors import needs_extra
 from ..logs.request import Columns, Names, Options
 from ..logs.result import RunResult
 from ..logs.run import Run
-from ..logs.shards import count_shard, merge_shards
+from ..logs.shards import Markers, count_shard, merge_shards, table_options, with_frame
 from ..logs.source import is_pipe
 from ..metric import Metric
 
@@ -31,17 +32,22 @@ def evaluate(
     sample_weight: str | None = None,
     group: Names = None,
     time: str | None = None,
+    values: str | None = None,
+    na_values: Markers = None,
+    fold_keys: bool = False,
+    skip_unlabelled: bool = False,
+    skip_bad_rows: bool = False,
 ) -> M:
-    """A copy of `metric` that has also counted a Dask DataFrame, in one pass over the named columns."""
-    columns = Columns(y_true, y_pred, y_score, sample_weight, group, time).suiting(metric)
+    """A copy of `metric` that has also counted a Dask DataFrame, in one pass over the named columns.
+
+    The arguments are those of `streammetrics.evaluate`, and skipped rows are judged over the whole frame.
+    """
+    columns = Columns(y_true, y_pred, y_score, sample_weight, group, time, values).suiting(metric)
+    options = table_options(na_values, fold_keys, skip_unlabelled, skip_bad_rows)
     partitions = frame[columns.roots(list(frame.columns))].to_delayed()
-    empty = metric.empty()
-    shards = [delayed(_of_partition)(empty, vars(columns), partition) for partition in partitions]
-    return merge_shards([metric, _tree(shards or [delayed(empty)], merge_shards).compute()])
-
-
-def _of_partition(metric: Metric, names: dict[str, Any], partition: Any) -> Metric:
-    return count_shard(metric, Columns(**names), [partition])
+    count = delayed(functools.partial(count_shard, metric.empty(), columns, options))
+    shards = [count([partition]) for partition in partitions] or [count([])]
+    return with_frame(metric, _tree(shards, merge_shards).compute())
 
 
 def _tree(shards: list[Any], combine: Callable[[list[Any]], Any]) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import warnings
 from decimal import Decimal
 
 import dask.dataframe as dd
@@ -97,6 +98,57 @@ def test_spark(session):
     check(spark.evaluate(METRIC, frame, **COLUMNS))
     check(spark.evaluate(METRIC, frame.repartition(12, "g"), **COLUMNS))  # most partitions are empty
     assert spark.evaluate(METRIC, frame.limit(0), **COLUMNS).compute() == {}
+
+
+@pytest.fixture(params=["dask", "spark"])
+def on_workers(request):
+    """An engine's `evaluate`, given a pandas frame, which it cuts in order into ten partitions."""
+    if request.param == "dask":
+        request.getfixturevalue("client")
+        return lambda metric, rows, **options: dask.evaluate(metric, dd.from_pandas(rows, 10), **options)
+    session = request.getfixturevalue("session")
+
+    def evaluate(metric, rows, **options):
+        records = rows.astype(object).where(rows.notna(), None).to_numpy().tolist()
+        frame = session.createDataFrame(session.sparkContext.parallelize(records, 10), rows.columns.tolist())
+        return spark.evaluate(metric, frame, **options)
+
+    return evaluate
+
+
+def with_warnings(evaluate, *arguments, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        metric = evaluate(*arguments, **options)
+    return metric, [str(warning.message) for warning in caught if warning.filename == __file__]
+
+
+@pytest.mark.parametrize("fold_keys", [False, True])
+def test_rows_are_skipped_and_counted_as_in_one_process(on_workers, fold_keys):
+    rows = FRAME[["label", "p", "w", "g"]][:200].assign(loss=np.arange(200.0))
+    rows.loc[20:59, "p"] = np.nan  # two whole partitions
+    rows.loc[70:72, "w"] = -1.0
+    rows.loc[100::10, "label"] = -1
+    rows.loc[180:, "g"] = "A"  # no partition has both spellings
+    metric = sm.Grouped(sm.MetricCollection([sm.ROCAUC(), sm.Mean()]))
+    options = {"y_true": "label", "y_score": "p", "sample_weight": "w", "group": "g", "values": "loss"}
+    options |= {"na_values": -1, "skip_unlabelled": True, "skip_bad_rows": True, "fold_keys": fold_keys}
+    got, said = with_warnings(on_workers, metric, rows, **options)
+    expected, expected_said = with_warnings(sm.evaluate, metric, rows, **options)
+    assert_same(got.compute(), expected.compute())
+    assert (got.count, len(got.compute())) == (147, 2 if fold_keys else 3)
+    assert said == expected_said
+    assert said[0].startswith("skipped 53 rows (40: p ")
+    assert len(said) == (1 if fold_keys else 2)
+
+
+def test_over_half_of_a_frame_skipped_for_one_reason_stops(on_workers):
+    rows = pd.DataFrame({"y_true": 1.0, "y_pred": np.where(np.arange(100) < 49, 2.0, np.inf)})
+    with pytest.raises(sm.DataError, match="51 of 100 rows were skipped for one reason"):
+        on_workers(sm.MeanAbsoluteError(), rows, skip_bad_rows=True)
+    rows.loc[49, "y_pred"] = 2.0
+    with pytest.warns(UserWarning, match="skipped 50 rows"):
+        assert on_workers(sm.MeanAbsoluteError(), rows, skip_bad_rows=True).count == 50
 
 
 def test_spark_vectors_decimals_and_nested_fields(session):
