@@ -86,7 +86,7 @@ def small_batches():
 def scaling():
     def job(rows, groups, windows):
         columns = {"group": keys(rows, groups)} | ({"time": np.arange(rows) * windows // rows} if windows else {})
-        parts, metric = batches(10**6, *peers.binary(rows), *columns.values()), sm.Grouped(sm.binary_metrics())
+        parts, metric = batches(rows // 10, *peers.binary(rows), *columns.values()), sm.Grouped(sm.binary_metrics())
         metric = sm.Windowed(metric, 1) if windows else metric
 
         def contender():
@@ -97,12 +97,13 @@ def scaling():
 
         return contender
 
-    for work, large, small in [
-        ("a million groups", (ROWS, 10**6, 0), (ROWS // 10, 10**5, 0)),
-        ("5,000 groups in 500 windows", (ROWS, 5000, 500), (ROWS // 10, 5000, 50)),
+    for work, whole, fewer_keys in [
+        ("a million groups", (10**6, 0), (10**5, 0)),
+        ("5,000 groups in 500 windows", (5000, 500), (5000, 50)),
     ]:
-        seconds = best_seconds(job(*large), job(*small))
-        row(f"The binary set, {work}", seconds[0], "a tenth", seconds[1])
+        seconds = best_seconds(job(ROWS, *whole), job(ROWS, *fewer_keys), job(ROWS // 10, *fewer_keys))
+        row(f"The binary set, {work}", seconds[0], "a tenth of the keys", seconds[1])
+        row(f"The binary set, {work}", seconds[0], "a tenth of the keys and rows", seconds[2])
 
 
 def command_line(folder):

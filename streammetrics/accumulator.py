@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .batch import Batch, BatchReader, Schema
+from .batch.rows import MOST_BATCH_ROWS
 from .batch.schema import agree
 from .errors import DataError, MergeError, StateError
 from .states.backlog import MOST_ROWS, SCALARS, Backlog, is_small_and_plain
@@ -63,6 +64,8 @@ class Accumulator:
     def stage(self, batch: Batch) -> Any:
         if self.is_view:
             raise StateError(_VIEW)
+        if batch.size > MOST_BATCH_ROWS:
+            raise DataError(f"a batch may have at most {MOST_BATCH_ROWS:,} rows; pass these in several")
         if self.is_torn or (self.backlog and not self.backlog.is_empty()):
             self._settle()
         return self._state.stage(batch, None) if batch.size else None

@@ -13,6 +13,7 @@ ABSENT = -1
 _FREE = np.uint32(2**32 - 1)
 _NO_ENTRIES, _NO_BUCKETS = np.zeros((0, 3), np.int64), np.full(1, _FREE)
 _FIRST_STRIDE, _SMALL = 128, 1024
+_CACHED, _FETCHED = 30_000, np.uint64(32)  # more entries than that no longer fit a processor's cache
 _SMALL_SPARSENESS, _LARGE_SPARSENESS = 16, 2  # buckets an entry; a collision costs a mispredicted branch
 
 
@@ -69,8 +70,18 @@ class Index:
 
 
 @callee
-def _home(owner: int, first: int, second: int, buckets: int) -> Any:
+def _row(owners: Array | None, firsts: Array, seconds: Array | None, i: Any) -> tuple[Any, Any, Any]:
+    return (
+        0 if owners is None else np.int64(owners[i]),
+        np.int64(firsts[i]),
+        0 if seconds is None else np.int64(seconds[i]),
+    )
+
+
+@callee
+def _home(entry: tuple[Any, Any, Any], buckets: int) -> Any:
     """Where an entry's search starts. The odd constants spread each input bit over the upper half."""
+    owner, first, second = entry
     mixed = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(second)
     mixed += np.uint64(owner) * np.uint64(0xC2B2AE3D27D4EB4F)
     mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
@@ -80,7 +91,7 @@ def _home(owner: int, first: int, second: int, buckets: int) -> Any:
 @callee
 def _bucket(table: Array, buckets: Array, owner: int, first: int, second: int) -> Any:
     """The bucket that holds this entry, or the free one where it belongs."""
-    bucket = _home(owner, first, second, len(buckets))
+    bucket = _home((owner, first, second), len(buckets))
     entry = buckets[bucket]
     while entry != _FREE and (
         table[entry, FIRST] != first or table[entry, SECOND] != second or table[entry, OWNER] != owner
@@ -93,7 +104,7 @@ def _bucket(table: Array, buckets: Array, owner: int, first: int, second: int) -
 @kernel
 def _rehash(table: Array, size: int, buckets: Out) -> None:
     for entry in range(size):
-        bucket = _home(table[entry, OWNER], table[entry, FIRST], table[entry, SECOND], len(buckets))
+        bucket = _home((table[entry, OWNER], table[entry, FIRST], table[entry, SECOND]), len(buckets))
         while buckets[bucket] != _FREE:
             bucket = bucket + np.uint64(1) & np.uint64(len(buckets) - 1)
         buckets[bucket] = entry
@@ -112,9 +123,13 @@ def _number(
 ) -> tuple[int, int]:
     """Number rows from `start` until they end or the table is full. Returns that row, and the entries used."""
     for i in range(np.uint64(start), np.uint64(len(firsts))):  # unsigned positions need no check for sign
-        owner = 0 if owners is None else np.int64(owners[i])
-        first, second = np.int64(firsts[i]), 0 if seconds is None else np.int64(seconds[i])
-        bucket = _bucket(table, buckets, owner, first, second)  # type: ignore[arg-type]
+        if size > _CACHED and i % _FETCHED == 0:
+            # Loads that decide no branch overlap, so touching the next rows' entries first saves waiting for each.
+            for ahead in range(i, min(i + _FETCHED, np.uint64(len(firsts)))):
+                entry = buckets[_home(_row(owners, firsts, seconds, ahead), len(buckets))]
+                numbers[ahead] = table[min(entry, size - 1), FIRST]
+        owner, first, second = _row(owners, firsts, seconds, i)
+        bucket = _bucket(table, buckets, owner, first, second)
         if buckets[bucket] == _FREE:
             if size == len(table):
                 return np.int64(i), size  # type: ignore[return-value]

@@ -1,7 +1,6 @@
 """Finding the distinct values among integers, and bringing equal ones together, without comparing them."""
 
 import functools
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,26 +10,22 @@ _THREADED = 400_000
 _DENSE_SPAN, _SPAN_A_VALUE = 1024, 4  # integers closer together than this get a counter each
 
 
-class Ranked(NamedTuple):
-    """Value `i` is `distinct[codes[i]]`, and `distinct[j]` occurs `sizes[j]` times."""
-
-    distinct: IntArray
-    codes: IntArray
-    sizes: IntArray
+Ranked = tuple[IntArray, IntArray, IntArray]
+"""The sorted distinct values, each value's place among them, and how often each occurs."""
 
 
 def ranked(values: Array) -> tuple[Array, IntArray]:
     """`np.unique` with its inverse, which may be `values` itself. It sorts only values that lie far apart."""
     if values.size and values.dtype != np.uint64 and (found := densely_ranked(values.ravel())):
-        return found.distinct, found.codes.reshape(values.shape)
+        return found[0], found[1].reshape(values.shape)
     return np.unique(values, return_inverse=True)
 
 
 def densely_ranked(values: Array) -> Ranked | None:
-    """The sorted distinct values, unless they lie far apart."""
+    """None if the values lie far apart."""
     if len(values) < _THREADED:
-        found = Ranked(*_ranked_at_once(values))
-        return found if len(found.distinct) else None
+        found = _ranked_at_once(values)
+        return found if len(found[0]) else None
     parts = [values[span] for span in spans(len(values))]
     lows, highs = zip(*in_parallel(_extremes, parts), strict=True)
     low, span = min(lows), max(highs) - min(lows) + 1
@@ -40,10 +35,10 @@ def densely_ranked(values: Array) -> Ranked | None:
         functools.reduce(np.add, in_parallel(lambda p: _counts(p, low, span), parts)), low
     )
     if low == 0 and len(distinct) == span and values.dtype == np.int64:
-        return Ranked(distinct, values, sizes)
+        return distinct, values, sizes
     codes = np.empty(len(values), np.int64)
     in_parallel(lambda rows: _look_up(values[rows], low, ranks, codes[rows]), spans(len(values)))
-    return Ranked(distinct, codes, sizes)
+    return distinct, codes, sizes
 
 
 @callee

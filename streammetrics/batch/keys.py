@@ -41,7 +41,10 @@ def factorised(values: Column) -> Categorical:
 
 
 class BatchKeys(NamedTuple):
-    """A batch's rows by key. Segment `j` has the key `keys[j]`, and no two have the same."""
+    """A batch's rows by key. Segment `j` has the key `keys[j]`, and no two have the same.
+
+    In an array of keys, the first is the least.
+    """
 
     segments: Segments
     keys: IntArray | list[Any]

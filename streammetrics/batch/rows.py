@@ -16,6 +16,8 @@ from .schema import OUTPUTS, Schema, agree
 
 FLOATS = frozenset(map(np.dtype, "fd"))
 SMALLEST, LARGEST = math.ulp(0.0), sys.float_info.max
+MOST_BATCH_ROWS = 2**32 - 1
+"""In one batch, since kernels count its rows in 32 bits."""
 _THREADED = 1_500_000
 _SKIP = "leave such rows out with --skip-bad-rows"
 MISSING = Message("is missing; ", Advice("drop such rows with mask= or nan_policy='omit'", _SKIP))

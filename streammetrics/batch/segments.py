@@ -1,6 +1,7 @@
 """The rows of one batch, parted by key."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from .integers import densely_ranked, edges_of, run_edges
 _THREADED = 100_000
 
 
-class Segments(NamedTuple):
+@dataclass(slots=True)
+class Segments:
     """Row `i` is in segment `codes[i]`, and segment `j` has `sizes[j]` rows, at least one."""
 
     codes: IntArray
@@ -37,27 +39,29 @@ class Segments(NamedTuple):
 
 
 def segmented(keys: Array) -> tuple[Segments, IntArray]:
-    """A segment for each distinct integer, and those integers."""
+    """A segment for each distinct integer, and those integers, of which the first is the least."""
     if found := densely_ranked(keys):
-        return Segments(found.codes, found.sizes), found.distinct
+        distinct, codes, sizes = found
+        return Segments(codes, sizes), distinct
     index = Index()
+    index.number(None, keys.min(keepdims=True))
     codes = index.number(None, keys)
     return Segments(codes, np.bincount(codes)), index.column(FIRST)
 
 
 @callee
 def _scatter_rows(column: Array, codes: Array, sizes: Array, out: Out) -> None:
-    places, width = edges_of(sizes), len(column) // len(codes)
-    if width == 1:
-        for i in range(len(codes)):
-            code = np.uint64(codes[i])
-            out[np.uint64(places[code])] = column[i]
-            places[code] += 1
-        return
-    for i in range(len(codes)):
+    width, places, place = len(column) // len(codes), np.empty(len(sizes), np.uint32), 0
+    for code in range(len(sizes)):  # in 32 bits, so that more of them stay in the cache
+        places[code], place = place, place + sizes[code]
+    for i in range(len(codes) if width == 1 else 0):
+        segment = np.uint64(codes[i])
+        out[places[segment]] = column[i]
+        places[segment] += np.uint32(1)
+    for i in range(len(codes) if width > 1 else 0):
         for j in range(width):
             out[places[codes[i]] * width + j] = column[i * width + j]
-        places[codes[i]] += 1
+        places[codes[i]] += np.uint32(1)
 
 
 _scatter = as_kernel(_scatter_rows)

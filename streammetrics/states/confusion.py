@@ -16,7 +16,7 @@ from ..storage import checked, checked_counts, require
 from .condense import Pairs, condensed
 from .counts import Cells, Counts
 from .runs import Runs
-from .state import SlotMap, State, with_room
+from .state import ONLY_SLOT, SlotMap, State, with_room
 
 ROWS, WEIGHTED_ROWS, COLUMNS = range(3)
 """What is known of each slot. `COLUMNS` is the most that its class scores had, if their numbers are the labels."""
@@ -36,7 +36,7 @@ class Decision(NamedTuple):
 @dataclass(slots=True)
 class _Staged:
     pairs: list[Pairs]
-    sizes: IntArray | int
+    sizes: IntArray
     is_weighted: bool
     columns: int
     negative: Label | None
@@ -69,7 +69,7 @@ class Confusion(State[Decision, _Staged]):
             names, true, pred = (true.names, pred.names), true.codes, pred.codes
         if segments is None:
             pairs = condensed(Pairs(None, true, pred, weights), 1)
-            return _Staged(pairs, batch.size, weights is not None, columns, negative, names)
+            return _Staged(pairs, np.array([batch.size]), weights is not None, columns, negative, names)
         pairs = condensed(Pairs(segments.codes, true, pred, weights), len(segments.sizes))
         return _Staged(pairs, segments.sizes, weights is not None, columns, negative, names)
 
@@ -90,12 +90,7 @@ class Confusion(State[Decision, _Staged]):
         return true, pred, None, columns
 
     def commit(self, staged: _Staged, slots: IntArray | None) -> None:
-        at = 0 if slots is None else slots
-        self.slots[at, ROWS] += staged.sizes
-        if staged.is_weighted:
-            self.slots[at, WEIGHTED_ROWS] += staged.sizes
-        if staged.columns:
-            self.slots[at, COLUMNS] = np.maximum(self.slots[at, COLUMNS], staged.columns)
+        _count_rows(self.slots, ONLY_SLOT if slots is None else slots, staged.sizes, staged.is_weighted, staged.columns)
         if staged.negative is not None:
             self.negative = staged.negative
         for pairs in staged.pairs:
@@ -217,6 +212,14 @@ def _add_weights(sums: Out, cells: Array, weights: Array | None, squares: Array 
         cell, weight = np.uint64(cells[i]), 1.0 if weights is None else np.float64(weights[i])
         sums[cell, WEIGHT] += weight
         sums[cell, SQUARED_WEIGHT] += weight * weight if squares is None else squares[i]
+
+
+@kernel
+def _count_rows(slots: Out, targets: Array, sizes: Array, is_weighted: bool, columns: int) -> None:
+    for i in range(len(targets)):
+        slots[targets[i], ROWS] += sizes[i]
+        slots[targets[i], WEIGHTED_ROWS] += sizes[i] * is_weighted
+        slots[targets[i], COLUMNS] = max(slots[targets[i], COLUMNS], columns)
 
 
 @kernel

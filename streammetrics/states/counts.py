@@ -99,8 +99,7 @@ class Counts:
         if len(runs) == 1:
             classes = Classes(Categorical(np.arange(len(names)), names), Runs(np.array([0, len(names)]), runs.lone))
             return _Layout(classes, true, pred)
-        listed = listed if isinstance(listed, np.ndarray) else np.array([listed])
-        codes, edges, places = _classes_by_slot(true, pred, runs.edges, listed, len(names))
+        codes, edges, places = _classes_by_slot(true, pred, runs.edges, np.atleast_1d(listed), len(names))
         return _Layout(Classes(Categorical(codes, names), Runs(edges, runs.lone)), places[0], places[1])
 
     @property
@@ -173,6 +172,11 @@ class Counts:
             every = self._listing(labels, len(labels)).by_class()
             self._by_labels[key] = every.keeping(every.classes.labels.codes < len(labels))
         return self._by_labels[key]
+
+    def positions(self, labels: Sequence[Any]) -> IntArray:
+        """Where each of `labels` stands among one slot's; one past the end if it never occurred."""
+        index = {label: j for j, label in enumerate(self.labels)}
+        return np.array([index.get(label, len(index)) for label in labels], np.int64)
 
     def outcomes_of(self, labels: Sequence[Any]) -> Outcomes:
         return self.by_class(labels).outcomes

@@ -29,7 +29,7 @@ class KeyNames:
     def ids(self, keys: IntArray | list[Any], add: bool) -> IntArray:
         """The ids of distinct keys. Those that have none get one, or unless told to `add` are `UNKNOWN`."""
         if isinstance(keys, np.ndarray):
-            if (keys[0] if len(keys) == 1 else np.minimum.reduce(keys)) >= _LEAST_PLAIN:
+            if keys.item(0) >= _LEAST_PLAIN:  # the first is the least
                 return keys
             keys = keys.tolist()
         ids = np.fromiter(map(self._ids.get, keys, itertools.repeat(UNKNOWN)), np.int64, len(keys))

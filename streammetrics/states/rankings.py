@@ -29,6 +29,9 @@ class Sweep:
     def __iter__(self) -> Iterator[FloatArray]:
         return iter((self.thresholds, self.tp, self.fp))
 
+    def __getitem__(self, place: Any) -> Any:
+        return tuple(self)[place]
+
     def task(self, place: int) -> "Sweep":
         return self.at(self.runs.span(place))
 

@@ -209,3 +209,8 @@ def test_large_keys_stay_apart(keys):
 
 def test_large_numbers_in_a_list_are_still_numbers():
     assert sm.MaxError().update([1e300, 2**60, 0.5], [1e300, 2**60, 1]).compute() == 0.5
+
+
+def test_an_interval_from_class_scores_is_that_of_their_labels():
+    y, guess, metric = [0, 1, 2, 1], [0, 1, 1, 1], sm.CohenKappa(weights="linear")
+    assert metric.empty().update(y, np.eye(3)[guess]).interval() == metric.empty().update(y, guess).interval()
