@@ -8,6 +8,7 @@ from ..kernel import FloatArray
 from ..results import Fields, Objects, Values
 from ..settings import required
 from ..states.rankings import Ranking, Rankings, Sweep
+from ..states.runs import Runs
 from .outcomes import f_beta
 from .ranking import ROUNDING, BucketMetric
 
@@ -29,36 +30,50 @@ class ThresholdMetric(BucketMetric[OperatingPoint | Any]):
     greater_is_better = True
 
     def _merit(self, tp: FloatArray, fp: FloatArray) -> FloatArray:
+        """At each threshold of one task, from infinity down, so that the last `tp` and `fp` are the totals."""
+        return self._merit_given_totals(tp, fp, tp[-1], fp[-1])
+
+    def _merit_given_totals(self, tp: FloatArray, fp: FloatArray, positives: Any, negatives: Any) -> FloatArray:
+        """`_merit`, element by element, which lets it run over all tasks at once."""
         raise NotImplementedError
 
-    def _merits(self, sweep: Sweep) -> tuple[FloatArray, FloatArray]:
-        thresholds, tp, fp = sweep.from_infinity()
-        return self._merit(tp, fp) + (0 if tp[-1] else np.nan), thresholds
+    def _merits(self, sweep: Sweep) -> tuple[FloatArray, FloatArray, Runs]:
+        """Merits and their thresholds, with a run for each task that starts at infinity."""
+        starts, runs = sweep.runs.edges[:-1], Runs.of_lengths(sweep.runs.lengths + 1)
+        thresholds = np.insert(sweep.thresholds, starts, np.inf)
+        tp, fp = np.insert(sweep.tp, starts, 0.0), np.insert(sweep.fp, starts, 0.0)
+        positives = runs.spread(runs.last(tp))
+        if type(self)._merit is ThresholdMetric._merit:
+            merits = self._merit_given_totals(tp, fp, positives, runs.spread(runs.last(fp)))
+        else:
+            merits = np.concatenate([self._merit(tp[own], fp[own]) for own in map(runs.span, range(len(runs)))])
+        return np.where(positives > 0, merits, np.nan), thresholds, runs
 
-    def _point(self, value: float, threshold: float) -> OperatingPoint:
-        return OperatingPoint(float(value), float(self.as_reported(threshold)) if value == value else np.nan)
+    def _points(self, values: Any, thresholds: Any) -> FloatArray:
+        """A row for each operating point."""
+        return np.column_stack([values, np.where(np.isnan(values), np.nan, self.as_reported(thresholds))])
 
-    def _best(self, ranking: Ranking) -> OperatingPoint:
-        merits, thresholds = self._merits(ranking.sweep)
-        return self._point(merits.max(), thresholds[np.argmax(merits >= merits.max() - ROUNDING)])
+    def _best(self, ranking: Ranking) -> FloatArray:
+        merits, thresholds, runs = self._merits(ranking.sweep)
+        best = runs.max(merits)
+        return self._points(best, runs.max(np.where(merits >= runs.spread(best) - ROUNDING, thresholds, -np.inf)))
 
-    def _range(self, ranking: Ranking) -> tuple[OperatingPoint, OperatingPoint]:
-        if ranking.exact:
-            return (self._best(ranking),) * 2
-        least = self._merits(ranking.worst)[0].max() - 2 * ROUNDING
-        merits, thresholds = self._merits(ranking.best)
-        lowest = min(side.lows.min(initial=np.inf) for side in (ranking.positives, ranking.negatives))
+    def _range(self, task: Ranking) -> FloatArray:
+        """The low and the high point of one task."""
+        least = self._merits(task.worst)[0].max() - 2 * ROUNDING
+        merits, thresholds, _ = self._merits(task.best)
+        lowest = min(side.lows.min(initial=np.inf) for side in (task.positives, task.negatives))
         # The exact threshold is one at which the best case reaches what the worst case assures.
         possible = np.flatnonzero(~(merits < least))
         below = np.append(thresholds, lowest)[possible[-1] + 1]
-        return self._point(least, below), self._point(merits.max() + ROUNDING, thresholds[possible[0]])
+        return self._points([least, merits.max() + ROUNDING], np.array([below, thresholds[possible[0]]]))
 
-    def _as_values(self, points: Any, rankings: Rankings) -> Values:
+    def _as_values(self, points: FloatArray, rankings: Rankings) -> Values:
         labels = list(self._columns(rankings)) if rankings.width > 1 else None
-        return Fields(np.array(points), OperatingPoint, _SUFFIXES, labels)
+        return Fields(points, OperatingPoint, _SUFFIXES, labels)
 
     def _values(self, rankings: Rankings) -> Values:
-        return self._as_values(list(map(self._best, self._ranking(rankings))), rankings)
+        return self._as_values(self._best(self._ranking(rankings)), rankings)
 
     def _values_when_empty(self, rankings: Rankings) -> Values:
         return Objects([np.nan], [[(suffix, None, np.nan) for suffix in _SUFFIXES]])
@@ -66,7 +81,10 @@ class ThresholdMetric(BucketMetric[OperatingPoint | Any]):
     def _bounds(self, rankings: Rankings) -> tuple[Values, Values] | None:
         if (ranking := self._ranking(rankings)).exact.all():
             return None
-        lows, highs = zip(*map(self._range, ranking), strict=True)
+        lows = self._best(ranking)
+        highs = lows.copy()
+        for place in np.flatnonzero(~ranking.exact).tolist():
+            lows[place], highs[place] = self._range(ranking.task(place))
         return self._as_values(lows, rankings), self._as_values(highs, rankings)
 
 
@@ -84,8 +102,8 @@ class BestFBetaThreshold(ThresholdMetric):
         super()._check()
         self._limit("beta", 0, np.inf)
 
-    def _merit(self, tp: FloatArray, fp: FloatArray) -> FloatArray:
-        numerator, denominator = f_beta(self.beta, tp, fp, tp[-1] - tp)
+    def _merit_given_totals(self, tp: FloatArray, fp: FloatArray, positives: Any, negatives: Any) -> FloatArray:
+        numerator, denominator = f_beta(self.beta, tp, fp, positives - tp)
         return np.where(tp > 0, numerator / denominator, 0)
 
 
@@ -102,8 +120,8 @@ class RecallAtPrecision(ThresholdMetric):
         super()._check()
         self._limit("min_precision", 0, 1)
 
-    def _merit(self, tp: FloatArray, fp: FloatArray) -> FloatArray:
-        return np.where(tp >= (self.min_precision - ROUNDING) * (tp + fp), tp / tp[-1], 0)
+    def _merit_given_totals(self, tp: FloatArray, fp: FloatArray, positives: Any, negatives: Any) -> FloatArray:
+        return np.where(tp >= (self.min_precision - ROUNDING) * (tp + fp), tp / positives, 0)
 
 
 class TPRAtFPR(ThresholdMetric):
@@ -120,5 +138,6 @@ class TPRAtFPR(ThresholdMetric):
         super()._check()
         self._limit("max_fpr", 0, 1)
 
-    def _merit(self, tp: FloatArray, fp: FloatArray) -> FloatArray:
-        return np.where(fp <= (self.max_fpr + ROUNDING) * fp[-1], tp / tp[-1], 0) + (0 if fp[-1] else np.nan)
+    def _merit_given_totals(self, tp: FloatArray, fp: FloatArray, positives: Any, negatives: Any) -> FloatArray:
+        rates = np.where(fp <= (self.max_fpr + ROUNDING) * negatives, tp / positives, 0)
+        return np.where(negatives > 0, rates, np.nan)
