@@ -59,6 +59,8 @@ class ClassificationReport(LabelMetric[Report]):
     def _check(self) -> None:
         super()._check()
         self._limit("digits", 0, 17, int)
+        if not isinstance(self.target_names, tuple | None):
+            raise ValueError(f"target_names must be a list with a name for each class, not {self.target_names!r}")
         shared = {name: value for name, value in self.settings.items() if name not in ("target_names", "digits")}
         averages: list[Any] = [None, "micro", "macro", "weighted", *["samples"] * bool(self.multilabel)]
         self._formulas = {

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..batch import Batch, Schema, Segments
 from ..kernel import IntArray
+from ..storage import require
 from .state import SlotMap, State, Summary
 
 AnyState = State[Any, Any]
@@ -93,3 +94,5 @@ class CompositeState(State[Mapping[str, AnyState], list[Any]]):
         states, owners = dict(saved["states"]), dict(saved["owners"])
         for name, state in self.parts.items():
             state.restore(states[owners[name]], schema)
+        first, *others = (state.counts(np.arange(self.size)) > 0 for state in self._states)
+        require(all(np.array_equal(first, other) for other in others), "only some members of a collection have rows")

@@ -67,7 +67,9 @@ def _keyed(template: Keyed[Any], states: list[Old]) -> Any:
         ids.append(names.ids(keys, add=True))
         inner += _apart(template.inner, state["states"], len(keys)) if isinstance(template, Groups) else state["states"]
     owners = np.arange(len(states)).repeat(list(map(len, ids[1:])))
-    index = {"owners": owners, "ids": np.concatenate(ids), "keys": names.dump(), "dropped": _each(states, "dropped")}
+    index = {"owners": owners, "ids": np.concatenate(ids), "keys": names.dump()}
+    if not isinstance(template, Groups):
+        index["dropped"] = _each(states, "dropped")
     return index | {"inner": _stacked(template.inner, inner)}
 
 
@@ -96,7 +98,7 @@ def _apart(template: AnyState, saved: Any, count: int) -> list[Any]:
 
 
 def _each(states: list[Old], name: str) -> Array:
-    return np.array([state.get(name, 0) for state in states], np.int64)
+    return np.array([state[name] for state in states], np.int64)
 
 
 def _rows(states: list[Old]) -> Array:

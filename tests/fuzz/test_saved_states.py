@@ -81,3 +81,18 @@ def test_an_altered_state_is_refused_or_works(rng):
     with contextlib.suppress(sm.DataError):  # its settings may now be those of other rows
         metric.update(**SAVED[path.stem].rows(slice(150, 200)))
     metric.compute()
+
+
+def test_target_names_that_are_no_list_are_refused():
+    tree = storage.decode(sm.ClassificationReport(target_names=["a", "b"]).update([0, 1], [0, 1]).to_bytes())
+    tree["metric"]["settings"]["target_names"] = 2
+    with pytest.raises(sm.FormatError, match="target_names"):
+        sm.from_bytes(storage.encode(tree))
+
+
+def test_a_collection_with_rows_in_only_some_members_is_refused():
+    metric = sm.MetricCollection([sm.MeanAbsoluteError(), sm.MedianAbsoluteError()])
+    empty, filled = storage.decode(metric.to_bytes()), storage.decode(metric.update([1], [2]).to_bytes())
+    filled["state"]["states"] = [empty["state"]["states"][0], filled["state"]["states"][1]]
+    with pytest.raises(sm.FormatError, match="only some members"):
+        sm.from_bytes(storage.encode(filled))
