@@ -9,6 +9,13 @@ import numpy as np
 from ..kernel import FloatArray
 
 _FEWEST_FOR_PERCENTILES = 1000
+OWN_FORMULA = "it defines `_value`, but no interval to go with it"
+
+
+def outruns_interval(cls: type, *hooks: str) -> bool:
+    """Whether a class redefines `_value` below a class that has any of these hooks, from which its interval comes."""
+    defined = [{"_value", *hooks} & vars(base).keys() for base in cls.__mro__]
+    return next(filter(None, defined)) == {"_value"}
 
 
 def normal_quantile(confidence: float) -> float:

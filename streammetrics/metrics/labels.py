@@ -18,7 +18,7 @@ from ..states.counts import ByClass, Counts, Outcomes
 from ..states.moments import Moments
 from ..states.totals import LabelTotals, Multilabel
 from .classifier import ClassifierMetric
-from .intervals import of_mean, resampled, wilson
+from .intervals import OWN_FORMULA, of_mean, resampled, wilson
 from .means import ratio_moments, row_moments
 
 
@@ -163,6 +163,10 @@ class Accuracy(_ShareOfRows):
         return Scalars(self._value(counts)) if self._is_by_row else super()._values(counts)
 
     def _intervals(self, counts: Any, confidence: float) -> tuple[Values, Values]:
+        if not self._has_our_formula:
+            if self._is_by_row:
+                raise self._refusal(OWN_FORMULA)
+            return super()._intervals(counts, confidence)
         right, total = self._right_and_total(counts)
         low, high = wilson(right / total, counts.effective_size.ravel(), confidence)
         return Scalars(low if self.normalize else low * total), Scalars(high if self.normalize else high * total)
@@ -185,9 +189,9 @@ class HammingLoss(_ShareOfRows):
         return wrong / (right + wrong)
 
     def _intervals(self, counts: Any, confidence: float) -> tuple[Values, Values]:
-        if self._is_by_row:
+        if self._is_by_row or not self._has_our_formula:
             return super()._intervals(counts, confidence)
-        low, high = wilson(self._of_each_slot(self._value, counts), counts.effective_size, confidence)
+        low, high = wilson(self._value(counts), counts.effective_size, confidence)
         return Scalars(low), Scalars(high)
 
 

@@ -12,7 +12,7 @@ from ..results import Scalars, Values
 from ..states.composite import AnyState
 from ..states.moment_kernels import SECOND
 from ..states.moments import Moments, RowFunction, RowMoments
-from .intervals import of_mean
+from .intervals import OWN_FORMULA, of_mean, outruns_interval
 
 
 class OutputsMetric(Metric[V]):
@@ -32,6 +32,8 @@ class OutputsMetric(Metric[V]):
         return self._over_outputs(self._of_each_slot(self._value, summary), summary)
 
     def _intervals(self, summary: Any, confidence: float) -> tuple[Values, Values]:
+        if not self._has_our_formula and outruns_interval(type(self), "_ends", "_row_moments", "_from_mean"):
+            raise self._refusal(OWN_FORMULA)
         ends = self._of_each_slot(lambda own: np.stack(self._ends(own, confidence), -1), summary)
         low, high = (self._over_outputs(ends[..., side], summary) for side in (0, 1))
         if isinstance(low, Scalars) and ends.shape[1] > 1:

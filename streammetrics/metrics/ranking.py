@@ -18,7 +18,7 @@ from ..states.rankings import Ranking, Rankings, Sweep
 from ..states.totals import check_columns
 from .areas import delong, mean_precision, roc_area, within_rows
 from .classifier import ClassifierMetric
-from .intervals import of_mean
+from .intervals import OWN_FORMULA, of_mean, outruns_interval
 from .means import row_moments
 
 ROUNDING = 1e-12
@@ -165,6 +165,8 @@ class RankingMetric(BucketMetric[NumberOrArray]):
         if self.average == "samples":
             low, high = of_mean(rankings.mean(), rankings.variance(), rankings.effective_size, confidence)
             return Scalars(low[:, 0]), Scalars(np.minimum(high[:, 0], 1.0))
+        if not self._has_our_formula and outruns_interval(type(self), "_ends"):
+            raise self._refusal(OWN_FORMULA)
         if rankings.width > 1 and self.average is not None:
             raise self._refusal("how its classes vary together is not kept; use average=None")
         ranking = self._tasks(rankings)
