@@ -276,7 +276,9 @@ class Metric(Configured, Generic[V]):
 
     def to_arrow(self, confidence: float | None = None) -> Any:
         """`records` as a `pyarrow.Table`. Keys or labels of several types are given as text."""
-        return self._results(Request(confidence)).to_arrow()
+        with self._rows.lock:
+            parts = list(self._result_parts(Request(confidence)))
+        return Results.to_arrow(parts or [Results.none(confidence is not None)])
 
     def scalars(self, prefix: str = "", *, by_key: bool = False) -> dict[str, float]:
         """A flat dict for any logger, with no matrices or curves. A value for each class is under `name/label`.

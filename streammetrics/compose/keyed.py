@@ -94,8 +94,8 @@ class KeyedMetric(Composite[dict[Any, V]]):
             if not len(part.slots):
                 return []
             keys = part.keys.trimmed()
-            if None in keys.names:
-                keys = Categorical(keys.codes, [NULL_GROUP if key is None else key for key in keys.names])
+            if keys.names[-1] is None:  # the null key sorts last
+                keys = Categorical(keys.codes, [*keys.names[:-1], NULL_GROUP])
             found = list(self.metric._tabulate(part.state.summary(part.slots), name, request))
             for results in found:
                 setattr(results, self.key_field, keys[results.slots])

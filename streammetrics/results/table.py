@@ -3,7 +3,7 @@
 import enum
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from datetime import date
 from typing import Any, Literal
@@ -46,10 +46,12 @@ class Results:
         return len(self.slots)
 
     def __getitem__(self, rows: slice | Array) -> "Results":
-        return Results(*(None if column is None else column[rows] for column in self._every_column()))  # type: ignore[arg-type]
+        size = len(self.slots[rows])
 
-    def _every_column(self) -> list[Any]:
-        return [getattr(self, field.name) for field in fields(self)]
+        def some(column: Any) -> Any:
+            return constant(column.names[0], size) if _is_constant(column) else column[rows]
+
+        return _by_column(some, [self])
 
     @classmethod
     def none(cls, with_intervals: bool) -> "Results":
@@ -62,7 +64,7 @@ class Results:
         """One or more, one after another."""
         if len(parts) == 1:
             return parts[0]
-        return cls(*map(_joined, zip(*(part._every_column() for part in parts), strict=True)))
+        return _by_column(_joined, parts)
 
     def of_keys(self) -> "Results":
         """The rows that are of a group or a window."""
@@ -83,13 +85,16 @@ class Results:
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         return list(map(dict, map(zip, itertools.repeat(list(columns)), rows)))
 
-    def to_arrow(self) -> Any:
+    @staticmethod
+    def to_arrow(parts: Sequence["Results"]) -> Any:
+        """One or more as a table with a chunk for each, which saves joining them."""
         import pyarrow as pa
 
-        columns = self._plain_columns().items()
-        return pa.table(
-            {name: _arrow_names(pa, column) if isinstance(column, Categorical) else column for name, column in columns}
-        )
+        table = {}
+        for name, first in parts[0].columns().items():
+            chunks = [getattr(part, name) for part in parts]
+            table[name] = pa.chunked_array(_arrow_chunks(pa, chunks) if isinstance(first, Categorical) else chunks)
+        return pa.table(table)
 
     def scalars(self, prefix: str) -> dict[str, float]:
         """Each value under its metric's name, followed by `/window/group/label` for the parts that it has."""
@@ -99,19 +104,39 @@ class Results:
         return dict(zip(names.tolist(), self.value.tolist(), strict=True))
 
     def _plain_columns(self) -> dict[str, Any]:
-        names = self.group.names
-        if NULL_GROUP in names:
-            names = [None if name is NULL_GROUP else name for name in names]
-        return self.columns() | {"group": Categorical(self.group.codes, names)}
+        return self.columns() | {"group": Categorical(self.group.codes, _plain_names(self.group.names))}
 
 
 def constant(name: Any, rows: int) -> Categorical:
-    return Categorical(np.zeros(rows, np.int64), [name])
+    """A column that takes no memory for each row."""
+    return Categorical(np.broadcast_to(np.int64(0), rows), [name])
 
 
-def _joined(columns: Sequence[Any]) -> Any:
+def _is_constant(column: Any) -> bool:
+    return isinstance(column, Categorical) and len(column.names) == 1
+
+
+def _by_column(function: Callable[..., Any], parts: Sequence[Results]) -> Results:
+    """From a function of each column of the parts. Exact results keep `low` and `high` the very array `value`."""
+    made: dict[tuple[int, ...], Any] = {}
+    columns = []
+    for field in fields(Results):
+        sources = [getattr(part, field.name) for part in parts]
+        if (key := tuple(map(id, sources))) not in made:
+            made[key] = None if sources[0] is None else function(*sources)
+        columns.append(made[key])
+    return Results(*columns)
+
+
+def _plain_names(names: Sequence[Any]) -> Sequence[Any]:
+    return [None if name is NULL_GROUP else name for name in names] if NULL_GROUP in names else names
+
+
+def _joined(*columns: Any) -> Any:
     if not isinstance(columns[0], Categorical):
-        return None if columns[0] is None else np.concatenate(columns)
+        return np.concatenate(columns)
+    if all(_is_constant(column) and column.names[0] is None for column in columns):
+        return constant(None, sum(map(len, columns)))
     starts = itertools.accumulate((len(column.names) for column in columns), initial=0)
     codes = np.concatenate([column.codes + start for column, start in zip(columns, starts, strict=False)])
     return Categorical(codes, list(itertools.chain.from_iterable(column.names for column in columns)))
@@ -125,13 +150,22 @@ def _path(name: Any) -> str:
     return name.isoformat() if isinstance(name, date) else str(None if name is NULL_GROUP else name)
 
 
-def _arrow_names(pa: Any, column: Categorical) -> Any:
+def _arrow_chunks(pa: Any, columns: Sequence[Categorical]) -> list[Any]:
+    names = _arrow_names(pa, list(itertools.chain.from_iterable(column.names for column in columns)))
+    if pa.types.is_null(names.type):
+        return [pa.nulls(len(column)) for column in columns]
+    starts = itertools.accumulate((len(column.names) for column in columns), initial=0)
+    return [names[start:].take(column.codes) for column, start in zip(columns, starts, strict=False)]
+
+
+def _arrow_names(pa: Any, names: Sequence[Any]) -> Any:
     """In their own type if they share one, and otherwise as text, with a tuple in JSON."""
     try:
-        names = pa.array(column.names, None if column.names else pa.null())
+        return pa.array(names)
     except (pa.ArrowException, OverflowError):
-        names = pa.array([name if name is None or isinstance(name, str) else _as_json(name) for name in column.names])
-    return pa.nulls(len(column)) if pa.types.is_null(names.type) else names.take(column.codes)
+        if NULL_GROUP in names:  # looked for only now, to spare most results a pass over their keys
+            return _arrow_names(pa, _plain_names(names))
+        return pa.array([name if name is None or isinstance(name, str) else _as_json(name) for name in names])
 
 
 def _as_json(name: Any) -> str:

@@ -90,3 +90,13 @@ def test_numbers_of_every_size_are_written_exactly():
     assert repr([record["value"] for record in records]) == repr(values.tolist())
     assert {record["interval_low"] for record in records} == {None}
     assert [float(row["high"]) for row in csv.DictReader(io.StringIO(rows.getvalue()))] == values.tolist()
+
+
+@pytest.mark.parametrize(("last", "shown"), [(None, None), (20_000, 20_000), ("other", "other")])
+def test_a_column_has_one_type_however_many_parts_it_is_made_in(last, shown):
+    keys = list(range(20_000))
+    metric = sm.Grouped(sm.Mean()).update(keys, group=keys).update([-1], group=[last])
+    table = metric.to_arrow()
+    assert table["group"].num_chunks > 1
+    assert table["group"].to_pylist() == [*(map(str, keys) if last == "other" else keys), shown]
+    assert table["high"].to_pylist() == [*keys, -1]
