@@ -96,6 +96,8 @@ class Metric(Configured, Generic[V]):
 
     def _check(self) -> None:
         self._choose("nan_policy", "raise", "omit")
+        if not isinstance(self.ignore_index, int | float | str | None):
+            raise ValueError(f"ignore_index must be one label, not {self.ignore_index!r}; leave several out with mask=")
 
     def _needs(self) -> Needs:
         raise TypeError(f"{type(self).__name__} is a base class; subclass it, or use one of its subclasses")

@@ -113,6 +113,7 @@ def test_records():
         (lambda: sm.F1Score(labels=[0.5]), "whole number"),
         (lambda: sm.F1Score(threshold=2, from_logits=True), "threshold"),
         (lambda: sm.F1Score(threshold=np.nan), "threshold"),
+        (lambda: sm.Accuracy(ignore_index=[0, 255]), "one label"),
         (lambda: sm.FBetaScore(-1), "beta"),
         (lambda: sm.ROCAUC(from_logits="no"), "from_logits"),
         (lambda: sm.QuantileAbsoluteError(90), "q must"),

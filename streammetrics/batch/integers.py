@@ -24,8 +24,9 @@ def ranked(values: Array) -> tuple[Array, IntArray]:
 def densely_ranked(values: Array) -> Ranked | None:
     """None if the values lie far apart."""
     if len(values) < _THREADED:
-        found = _ranked_at_once(values)
-        return found if len(found[0]) else None
+        codes = np.empty(len(values), np.int64)
+        distinct, sizes = _rank_at_once(values, codes)
+        return (distinct, codes, sizes) if len(distinct) else None
     parts = [values[span] for span in spans(len(values))]
     lows, highs = zip(*in_parallel(_extremes, parts), strict=True)
     low, span = min(lows), max(highs) - min(lows) + 1
@@ -84,13 +85,13 @@ _occurring, _look_up = as_kernel(_occurring_in), as_kernel(_look_up_in)
 
 
 @kernel
-def _ranked_at_once(values: Array) -> tuple[Array, Array, Array]:
+def _rank_at_once(values: Array, codes: Out) -> tuple[Array, Array]:
     low, high = _extremes_of(values)
     span = high - low + 1 if float(high) - float(low) < _DENSE_SPAN + _SPAN_A_VALUE * len(values) else 0
     distinct, ranks, sizes = _occurring_in(_counts_of(values, low, span), low)
-    codes = np.empty(len(values) if span else 0, np.int64)
-    _look_up_in(values, low, ranks, codes)
-    return distinct, codes, sizes
+    if span:
+        _look_up_in(values, low, ranks, codes)
+    return distinct, sizes
 
 
 @callee

@@ -1,13 +1,12 @@
 """The rows of one batch, parted by key."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..kernel import Array, IntArray, Out, as_kernel, callee, in_parallel, kernel
 from .index import FIRST, Index
-from .integers import densely_ranked, edges_of, run_edges
+from .integers import densely_ranked, run_edges
 
 _THREADED = 100_000
 
@@ -22,7 +21,11 @@ class Segments:
     def sorted_pair(self, first: Array, second: Array) -> tuple[Array, Array, IntArray]:
         """Two flat columns with each segment's rows together, in their order; and the edges of the segments."""
         if len(first) < _THREADED:
-            return _sorted_pair(first, second, self.codes, self.sizes)
+            # An array costs less to make here than to return from a kernel.
+            pair = np.empty(len(first), first.dtype), np.empty(len(second), second.dtype)
+            edges = np.empty(len(self.sizes) + 1, np.int64)
+            _sort_pair(first, second, self.codes, self.sizes, *pair, edges)
+            return *pair, edges
         columns = in_parallel(self.sorted, [first] if second is first else [first, second])
         return columns[0], columns[-1], run_edges(self.sizes)
 
@@ -68,8 +71,9 @@ _scatter = as_kernel(_scatter_rows)
 
 
 @kernel
-def _sorted_pair(first: Array, second: Array, codes: Array, sizes: Array) -> Any:
-    one, other = np.empty(len(first), first.dtype), np.empty(len(second), second.dtype)
+def _sort_pair(first: Array, second: Array, codes: Array, sizes: Array, one: Out, other: Out, edges: Out) -> None:
     _scatter_rows(first, codes, sizes, one)
     _scatter_rows(second, codes, sizes, other)
-    return one, other, edges_of(sizes)
+    edges[0] = 0
+    for j in range(len(sizes)):
+        edges[j + 1] = edges[j] + sizes[j]

@@ -19,7 +19,7 @@ class Parting:
     def __init__(self, segments: Segments | None, rows: int, columns: int, sides: Array | None = None) -> None:
         lanes = columns * (1 if sides is None else 2)
         count = lanes * (1 if segments is None else len(segments.sizes))
-        self._targets = _targets(segments and segments.codes, sides, rows, columns)
+        self._targets = _targets(None if segments is None else segments.codes, sides, rows, columns)
         self._columns = columns
         self._pieces = spans(rows) if rows * columns >= max(_THREADED_VALUES, 4 * count) else [slice(0, rows)]
         if lanes == 1 and (segments is None or len(self._pieces) == 1):
