@@ -21,6 +21,12 @@ class Needs:
 
     columns: bool = False
     """A second axis of `y_true` holds outputs, or the labels of a multilabel task."""
+    cells: bool = False
+    """It heeds `Batch.present`, so single cells of those columns may be left out."""
+    output_axes: frozenset[int | None] = frozenset()
+    """The `output_axis` of metrics of numbers, which must all have the same."""
+    samples: bool = False
+    """It reads the rows of each sample together."""
     tokens: bool = False
     """Each entry of `y_true`, whatever its shape, is a row's label."""
     class_axis: int | None = None
@@ -43,11 +49,20 @@ class Needs:
         """Whether there are predictions to read."""
         return self.numbers or self.labels or self.scores
 
+    @property
+    def output_axis(self) -> int | None:
+        return next(iter(self.output_axes), None)
+
     def __or__(self, other: "Needs") -> "Needs":
         axes = {self.class_axis, other.class_axis} - {None}
         if len(axes) > 1:
             raise ValueError(f"class_axis differs between metrics that read the same scores: {axes}")
         joined = {name: getattr(self, name) | getattr(other, name) for name in _JOINED_BY_UNION}
+        if len(joined["output_axes"]) > 1:
+            raise ValueError(
+                f"output_axis differs between metrics that read the same rows: {set(joined['output_axes'])}"
+            )
+        joined["cells"] = all(needs.cells or not needs.columns for needs in (self, other))
         return Needs(class_axis=axes.pop() if axes else None, **joined)
 
 

@@ -1,18 +1,20 @@
 """From the arguments of `update` to a `Batch`: line the shapes up, then drop the rows that do not count."""
 
-import math
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..errors import DataError
-from ..kernel import Array
-from . import ambiguity
+from ..kernel import Array, IntArray
+from . import ambiguity, ragged
 from .batch import Batch
-from .columns import Categorical, Column, column, converter, missing, to_host
+from .columns import Column, column, converter, to_host
+from .dropping import Dropper, any_by_row, as_flags
+from .layout import Layout, are_alike
 from .needs import Needs
-from .schema import Label, Schema
+from .schema import GROUP_COLUMNS, Label, Schema
 
 ARGUMENTS = ("y_true", "y_pred", "y_score", "sample_weight", "mask", "group", "time", "values")
 
@@ -24,37 +26,32 @@ class BatchReader:
         if needs.one_hot and len(needs.class_orders) > 1:
             raise ValueError(f"labels differs between metrics that read the same one-hot truth: {needs.class_orders}")
         self.needs, self.ignore_index, self.nan_policy = needs, ignore_index, nan_policy
+        self._dropper = Dropper(needs, ignore_index, nan_policy)
         self.one_hot_labels = next(iter(needs.class_orders), None)
         self.compares, self.class_axis = needs.compares, needs.class_axis
         self.is_ambiguous = needs.labels and needs.scores  # one 1-D argument could not serve as both
         self.takes_classes_last = needs.tokens and needs.class_axis in (None, 1, -1)
         self.keeps_all = ignore_index is None and nan_policy == "raise"
         self.checks_class_scores = needs.probabilities or needs.not_two_columns
-        self.takes_usual = not (needs.time or needs.one_hot or (needs.values and needs.compares))
+        self.takes_usual = not (needs.time or needs.one_hot or needs.samples or (needs.values and needs.compares))
 
     def read(self, schema: Schema, is_first: Callable[[], bool], arguments: tuple[Any, ...]) -> Batch:
         """A batch from the values of `ARGUMENTS`. A metric's first batch must have only one usual meaning."""
         given = self._wanted(
             {name: value for name, value in zip(ARGUMENTS, arguments, strict=True) if value is not None}
         )
-        columns: dict[str, Any] = {
-            name: _keys(value) if name == "group" else column(value, name) for name, value in given.items()
-        }
-        hidden = [np.ma.getmaskarray(v) for v in given.values() if type(v).__name__.startswith("Masked")]
-        shape = columns["y_true"].shape
-        if 0 in shape and all(0 in columns[name].shape for name in given if name != "group"):
+        columns, lengths = self._converted(given)
+        shape = tuple(columns["y_true"].shape)
+        if 0 in shape and all(0 in columns[name].shape for name in given if name.startswith("y_")):
             return Batch(schema, np.empty(0), None, None)
-        if self.needs.one_hot:
-            columns["y_true"], rows = self._one_hot_rows(columns["y_true"])
-            shape = rows
-        else:
+        if not self.needs.one_hot and lengths is None:
             self._refuse_ambiguous(columns, is_first)
-            rows = self._rows(shape)
-        for name, values in columns.items():
-            if name == "group":
-                columns[name] = _key_columns(values, rows)
-            elif not (self.needs.one_hot and name == "y_true"):
-                columns[name] = self._align(name, values, shape, rows)
+        layout = Layout.of(shape, self.needs) if lengths is None else Layout(shape, shape[:1], None, lengths)
+        if "group" in columns and schema.get(GROUP_COLUMNS) is None:
+            ambiguity.refuse_tuple_of_keys(columns["group"], layout.samples)
+        columns = {name: self._lined_up(name, values, layout) for name, values in columns.items()}
+        masks = [as_flags(columns["mask"])] if "mask" in columns else []
+        masks += [self._shown(name, value, layout) for name, value in given.items() if _is_masked_array(value)]
         second = columns["y_pred"] if "y_pred" in columns else columns.get("y_score", columns["y_true"])
         scores = columns.get("y_score", second)
         if second is scores and self.is_ambiguous and second.ndim == columns["y_true"].ndim - self.needs.one_hot:
@@ -64,8 +61,50 @@ class BatchReader:
             )
         batch = Batch(schema, columns["y_true"], second, scores)
         batch.sample_weight, batch.group, batch.time = map(columns.get, ("sample_weight", "group", "time"))
-        batch.values = columns.get("values")
-        return self._checked(self._drop(batch, columns.get("mask"), hidden))
+        batch.values, batch.sample_sizes = columns.get("values"), layout.sample_sizes
+        return self._checked(self._dropper.drop(batch, masks))
+
+    def _converted(self, given: dict[str, Any]) -> tuple[dict[str, Any], IntArray | None]:
+        """Each argument as a column; and if the truth is ragged, so that they are flat, the length of each sample."""
+        lengths = None
+        try:
+            y_true = column(given["y_true"], "y_true")
+        except DataError:
+            # Outputs are never ragged, since a batch whose lists happened to be of one length would mean another thing.
+            samples = None if self.needs.columns or self.needs.one_hot else ragged.sequences(given["y_true"])
+            lengths = ragged.lengths_of(samples or [])
+            if len(np.unique(lengths)) < 2:
+                raise
+            y_true = ragged.flattened(samples, "y_true", lengths)
+        convert: Any = column if lengths is None else functools.partial(ragged.flattened, lengths=lengths)
+        columns = {
+            name: _keys(value, convert) if name == "group" else convert(value, name)
+            for name, value in given.items()
+            if name != "y_true"
+        }
+        return {"y_true": y_true} | columns, lengths
+
+    def _lined_up(self, name: str, values: Any, layout: Layout) -> Column:
+        """An argument with one leading axis of rows, and a second only for outputs, labels or classes."""
+        if name in ("y_pred", "y_score"):
+            return layout.predictions(name, values, self.needs)
+        if name == "group":
+            return layout.keys(values)
+        if name == "y_true" or (name == "mask" and self.needs.columns and are_alike(values.shape, layout.shape)):
+            return layout.like_truth(name, values)
+        if name == "values" and not are_alike(tuple(values.shape), layout.rows):
+            raise DataError(
+                f"values has shape {tuple(values.shape)}, but it needs a number for each row: {layout.rows}"
+            )
+        return layout.by_row(name, values)
+
+    def _shown(self, name: str, masked_array: Any, layout: Layout) -> Array:
+        """What a masked array does not hide: cells of outputs or labels, or else the rows with nothing hidden."""
+        hidden = np.ma.getmaskarray(masked_array)
+        if name == "group":
+            return ~np.any(layout.keys((hidden,)), axis=0)
+        hidden = self._lined_up(name, hidden, layout)
+        return ~hidden if self.needs.columns else ~any_by_row(hidden, layout.size)
 
     def _refuse_ambiguous(self, columns: dict[str, Column], is_first: Callable[[], bool]) -> None:
         y_true = columns["y_true"]
@@ -84,16 +123,6 @@ class BatchReader:
             )
         elif self.ignore_index is None and not self.needs.binary and is_first():
             ambiguity.refuse_indicators(y_true, second, has_multilabel_form)
-
-    def _one_hot_rows(self, y_true: Column) -> tuple[Column, tuple[int, ...]]:
-        """The truth with a row for each label that it marks, and the shape of those labels."""
-        shape, axis = tuple(y_true.shape), -1 if self.class_axis is None else self.class_axis
-        if len(shape) > 2 and self.class_axis is None:
-            raise DataError(f"y_true has shape {shape}; pass class_axis= to say which axis holds classes")
-        if len(shape) < 2 or not -len(shape) <= axis < len(shape) or shape[axis] < 2:
-            raise DataError(f"one_hot=True needs a truth with an axis of two classes or more, but its shape is {shape}")
-        rows = shape[:axis] + shape[axis:][1:]
-        return to_host(_classes_last(y_true, axis, math.prod(rows))), rows
 
     def _checked(self, batch: Batch) -> Batch:
         """Once the rows that do not count are gone."""
@@ -136,7 +165,7 @@ class BatchReader:
             batch.sample_weight, mask, group = extras
             batch.group = None if group is None else (group,)
         if not (weights is mask is None and self.keeps_all):
-            batch = self._drop(batch, mask, [])
+            batch = self._dropper.drop(batch, () if mask is None else (as_flags(mask),))
         return self._checked(batch) if self.checks_class_scores else batch
 
     def _wanted(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -182,61 +211,6 @@ class BatchReader:
         unread += [] if self.compares else ["y_pred", "y_score"]
         return {n: whole[n] for n in ARGUMENTS if n in names and n not in unread and whole[n] is not None}
 
-    def _rows(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """The leading axes of `y_true` that index rows."""
-        if len(shape) < 2 or shape[1:] == (1,):
-            return shape[:1]
-        if self.needs.columns:
-            if len(shape) > 2 or self.needs.tokens:
-                raise DataError(f"y_true has shape {shape}; reshape it to (rows,) or (rows, outputs)")
-            return shape[:1]
-        return shape
-
-    def _align(self, name: str, values: Column, shape: tuple[int, ...], rows: tuple[int, ...]) -> Column:
-        """A column with one leading axis of rows, and a second only for outputs or classes."""
-        have, size = tuple(values.shape), math.prod(rows)
-        if self.needs.columns and name.startswith("y_") and shape[1:] not in ((), (1,)):
-            if have == shape:
-                return to_host(values)
-            raise DataError(f"{name} has shape {have}, but y_true has shape {shape}")
-        if have in (rows, (*rows, 1)) or (size == 1 and have == ()):
-            return to_host(values).reshape(size)
-        if name in ("y_pred", "y_score") and self.needs.tokens and len(have) > 1 - (not rows):
-            if len(have) > 2 and self.class_axis is None and len(have) == len(shape) + 1:
-                raise DataError(f"{name} has shape {have}; pass class_axis= to say which axis holds classes")
-            axis = -1 if self.class_axis is None or len(have) == 1 else self.class_axis
-            if -len(have) <= axis < len(have) and have[:axis] + have[axis:][1:] in (rows, shape):
-                return _classes_last(values, axis, size)
-        raise DataError(f"{name} has shape {have}, but y_true has shape {shape}; nothing is broadcast")
-
-    def _drop(self, batch: Batch, mask: Column, hidden: list[Array]) -> Batch:
-        for entries in hidden:
-            batch = batch.only(~self._hidden_rows(entries, batch.offered)[batch.origin()])
-        if mask is not None:
-            batch = batch.only(_flags(mask)[batch.origin()])
-        if self.ignore_index is not None:
-            batch = batch.only(~self._ignored(batch))
-        if self.nan_policy == "omit" and batch.size:
-            columns = (batch.y_true, batch.y_pred, batch.y_score, batch.sample_weight, batch.time, batch.values)
-            gaps = np.any([_by_row(missing(c), batch.size) for c in columns if c is not None], axis=0)
-            batch = batch.only(~gaps)
-            batch.omitted = int(gaps.sum())
-        return batch if batch.sample_weight is None else batch.weighed()
-
-    def _hidden_rows(self, entries: Array, rows: int) -> Array:
-        """The rows in which a masked array hides any entry."""
-        if entries.size > rows and entries.ndim > 2 and self.class_axis is not None:
-            entries = np.moveaxis(entries, self.class_axis, -1)
-        return _by_row(entries, rows)
-
-    def _ignored(self, batch: Batch) -> Any:
-        truth, ignored = batch.y_true, self.ignore_index
-        if self.needs.one_hot:
-            is_ignored = [label == ignored for label in self.one_hot_labels or range(truth.shape[1])]
-            return batch.floats("y_true")[:, is_ignored].any(1)
-        hits = truth.map(lambda name: name == ignored, bool) if isinstance(truth, Categorical) else truth == ignored
-        return _by_row(hits, batch.size)
-
 
 class _UsualConverters(dict[type, Any]):
     """The converter of each type that is a single column with no mask of its own."""
@@ -266,47 +240,11 @@ def column_names(table: Any) -> list[Any] | None:
     return None
 
 
-def _keys(group: Any) -> tuple[Column, ...]:
+def _is_masked_array(values: Any) -> bool:
+    return type(values).__name__.startswith("Masked")  # by name, since NumPy imports `ma` only on first use
+
+
+def _keys(group: Any, convert: Callable[[Any, str], Column]) -> tuple[Column, ...]:
     if (names := column_names(group)) is not None:
         group = tuple(group[name] for name in names)
-    return tuple(to_host(column(part, "group")) for part in (group if type(group) is tuple else (group,)))
-
-
-def _key_columns(parts: tuple[Column, ...], rows: tuple[int, ...]) -> tuple[Column, ...]:
-    size = math.prod(rows)
-    if len(parts) == 1 and len(rows) == 1 and parts[0].ndim == 2:  # one tuple of keys a row
-        parts = tuple(
-            column(parts[0][:, j], "group") if type(parts[0]) is np.ndarray else parts[0][:, j]
-            for j in range(parts[0].shape[1])
-        )
-    for part in parts or (np.empty(0),):
-        if part.shape not in (rows, (*rows, 1)) and (size, part.shape) != (1, ()):
-            raise DataError(
-                f"group has shape {part.shape}, but the rows have shape {rows}; pass one key a row, or a "
-                "tuple of such columns"
-            )
-    return tuple(part.reshape(size) for part in parts)
-
-
-def _classes_last(scores: Column, axis: int, rows: int) -> Column:
-    if isinstance(scores, Categorical):
-        return Categorical(_classes_last(scores.codes, axis, rows), scores.names)
-    if isinstance(scores, np.ndarray):
-        scores = np.ascontiguousarray(np.moveaxis(scores, axis, -1)).reshape(rows, -1)
-    else:
-        scores = scores.movedim(axis, -1).reshape(rows, -1)
-    return to_host(scores).reshape(rows) if scores.shape[1] == 1 else scores
-
-
-def _by_row(entries: Array, rows: int) -> Any:
-    return entries.reshape(rows) if entries.size == rows else entries.reshape(rows, -1).any(axis=1)
-
-
-def _flags(mask: Column) -> Array:
-    """Booleans, or the zeros and ones of an attention mask."""
-    if isinstance(mask, Categorical):
-        mask = mask.map(lambda name: name if name in (0, 1) else 2, np.uint8)
-    flags = mask.astype(bool, copy=False)
-    if flags is not mask and (flags != mask).any():
-        raise DataError(f"mask is neither true nor false at row {np.argmax(flags != mask)}")
-    return flags
+    return tuple(to_host(convert(part, "group")) for part in (group if type(group) is tuple else (group,)))

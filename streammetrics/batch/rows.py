@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Self, cast
 import numpy as np
 
 from ..errors import DataError
-from ..kernel import Array, FloatArray, in_parallel, kernel, spans
+from ..kernel import Array, FloatArray, IntArray, in_parallel, kernel, spans
 from ..messages import Advice, Message
 from .columns import Categorical, Column, take, to_host
 from .schema import OUTPUTS, Schema, agree
@@ -22,6 +22,10 @@ _THREADED = 1_500_000
 _SKIP = "leave such rows out with --skip-bad-rows"
 MISSING = Message("is missing; ", Advice("drop such rows with mask= or nan_policy='omit'", _SKIP))
 INFINITE = Message("is infinite; ", Advice("drop such rows with mask=", _SKIP))
+WHOLE_ROWS_ONLY = Message(
+    "a row lacks some of its cells, but this metric needs them all; ",
+    Advice("drop such rows with a mask= of one flag a row", "leave the metric out"),
+)
 
 
 class Rows:
@@ -34,6 +38,10 @@ class Rows:
     sample_weight: Column = None
     piece_sizes: Array | None = None
     """If it is several batches that waited to be counted together, their sizes. Sums are rounded batch by batch."""
+    sample_sizes: int | IntArray = 1
+    """How many of the caller's rows each sample had, such as an image's pixels. `by_sample` reads it."""
+    present: Array | None = None
+    """If some cells of several outputs or labels are left out, a flag for each. The rest hold harmless stand-ins."""
     omitted = 0
     _probabilities: Column = None
     _best_classes: dict[Any, Column] | None = None
@@ -56,6 +64,8 @@ class Rows:
         if not (self.sample_weight is self.group is self.time is self.values is None):
             part.sample_weight = take(self.sample_weight, rows)
             part.group, part.time, part.values = take(self.group, rows), take(self.time, rows), take(self.values, rows)
+        if self.present is not None:
+            part.present = self.present[rows]
         return part
 
     def only(self, kept: Array) -> Self:
@@ -65,7 +75,7 @@ class Rows:
         rows = kept.nonzero()[0]
         part = self.take(rows)
         part._origin = rows if self._origin is None else self._origin[rows]
-        part._offered, part.omitted = self.offered, self.omitted
+        part._offered, part.omitted, part.sample_sizes = self.offered, self.omitted, self.sample_sizes
         return part
 
     def replacing(self, argument: str, values: Column) -> Self:
@@ -105,6 +115,8 @@ class Rows:
 
     def require(self, allowed: Array, argument: str, reason: str) -> None:
         """Refuse the batch unless `allowed` is true throughout. `reason` follows the word "which"."""
+        if self.present is not None and allowed.shape == self.present.shape:
+            allowed = allowed | ~self.present
         if not allowed.all():
             self.refuse(~allowed, argument, reason)
 

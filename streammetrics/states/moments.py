@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..batch import Batch, Schema, Segments
+from ..batch.samples import by_sample
 from ..batch.schema import OUTPUTS
 from ..errors import DataError
 from ..kernel import Array, FloatArray, IntArray, in_parallel, spans
@@ -169,7 +170,7 @@ class ErrorMoments(MomentState[None]):
 class RowFunction:
     """Checks a batch, and returns one number or array a row, or a pair of such series."""
 
-    function: Callable[[Batch], Any] = field(compare=False)
+    function: Callable[..., Any] = field(compare=False)
     identity: Hashable
     """Equal for functions that give the same series."""
 
@@ -195,17 +196,29 @@ class RowMoments(MomentState[RowFunction]):
         return _blocks(first, second, False, batch, segments)
 
     def _series(self, batch: Batch) -> tuple[FloatArray, FloatArray]:
-        series = self.settings.function(batch)
-        if type(series) is tuple:
-            first, second = (np.ascontiguousarray(part, np.float64) for part in series)
-        else:
-            first = second = np.ascontiguousarray(series, np.float64)
-        if first.shape != second.shape or len(first) != batch.size or first.ndim > 2:
-            raise TypeError(f"a loss needs one value a row, but {batch.size} rows gave shape {first.shape}")
-        return first, second
+        return _pair(self.settings.function(batch), batch.size)
 
     def _outputs(self, schema: Schema) -> int | None:
         return None
+
+
+class SampleMoments(RowMoments):
+    """Of a series with a value for each sample, which is what it counts. Its function also takes `Samples.rows`."""
+
+    def stage(self, batch: Batch, segments: Segments | None) -> Blocks:
+        samples = by_sample(batch, segments)
+        series = _pair(self.settings.function(batch, samples.rows), samples.firsts.size)
+        return _blocks(*series, False, samples.firsts, samples.segments)
+
+
+def _pair(series: Any, rows: int) -> tuple[FloatArray, FloatArray]:
+    if type(series) is tuple:
+        first, second = (np.ascontiguousarray(part, np.float64) for part in series)
+    else:
+        first = second = np.ascontiguousarray(series, np.float64)
+    if first.shape != second.shape or len(first) != rows or first.ndim > 2:
+        raise TypeError(f"a loss needs one value a row, but {rows} rows gave shape {first.shape}")
+    return first, second
 
 
 def _blocks(first: Array, second: Array, subtract: bool, batch: Batch, segments: Segments | None) -> Blocks:
