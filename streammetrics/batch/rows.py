@@ -98,6 +98,13 @@ class Rows:
         """Where these rows stand among the caller's."""
         return slice(None) if self._origin is None else self._origin
 
+    def cells_in(self, columns: list[int] | None = None) -> Any:
+        """How many of these columns of `y_true`, or of them all, each row has a cell in."""
+        if self.present is None:
+            return self.y_true.shape[1] if columns is None else len(columns)
+        present = self.present if columns is None else self.present[:, columns]
+        return np.einsum("ij->i", present.view(np.uint8), dtype=np.float64)
+
     def weighed(self) -> Self:
         """The batch with checked weights, less the rows that weigh nothing."""
         weights = self.sample_weight = self.floats("sample_weight")

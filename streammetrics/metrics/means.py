@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..batch import Batch, Needs
+from ..batch import Batch, Needs, Segments
 from ..kernel import FloatArray
 from ..metric import Metric, V
 from ..results import Scalars, Values
 from ..states.composite import AnyState
 from ..states.moment_kernels import SECOND
-from ..states.moments import Moments, RowFunction, RowMoments
+from ..states.moments import Moments, OfPresentCells, RowFunction, RowMoments, SampleMoments
 from .intervals import OWN_FORMULA, of_mean, outruns_interval
 
 
@@ -68,9 +68,18 @@ def row_moments(metric: Metric, function: Callable[[Batch], Any]) -> RowMoments:
     The method may depend on anything in its class. So two metrics share the state only if they are of one class,
     or if one's class itself names the other's as `_same_rows_as`.
     """
+    return RowMoments(_row_function(metric, function))
+
+
+def sample_moments(metric: Metric, function: Callable[[Batch, Segments], Any]) -> SampleMoments:
+    """Like `row_moments`, for a method that is also told each row's sample, and gives a value for each sample."""
+    return SampleMoments(_row_function(metric, function))
+
+
+def _row_function(metric: Metric, function: Callable[..., Any]) -> RowFunction:
     twin = vars(type(metric)).get("_same_rows_as")
     owner: Any = twin(**metric.settings) if twin else metric
-    return RowMoments(RowFunction(function, (owner.__class__, repr(owner._compared))))
+    return RowFunction(function, (owner.__class__, repr(owner._compared)))
 
 
 def ratio_moments(pair: Moments) -> tuple[FloatArray, FloatArray]:
@@ -117,8 +126,9 @@ class Mean(RowMetric[float]):
     def _needs(self) -> Needs:
         return Needs(values=True)
 
-    def _of_rows(self, batch: Batch) -> FloatArray:
-        return batch.finite("y_true" if batch.values is None else "values")
+    def _of_rows(self, batch: Batch) -> Any:
+        values = batch.finite("y_true" if batch.values is None else "values")
+        return values if batch.present is None else OfPresentCells(values)
 
     def _row_moments(self, values: Moments) -> tuple[FloatArray, FloatArray]:
         return values.mean(), values.variance()

@@ -19,6 +19,7 @@ class ErrorQuantile(NumberMetric):
 
     capacity: int = CAPACITY
     greater_is_better = False
+    _skips_cells = True
 
     def _check(self) -> None:
         super()._check()
@@ -33,7 +34,7 @@ class ErrorQuantile(NumberMetric):
     def distributions(self) -> list[Centroids]:
         """The absolute errors of each output."""
         with self._summary() as errors:
-            return list(map(errors.outputs.run, range(len(errors.outputs.runs)))) if errors.count[0] else []
+            return list(map(errors.every_output.run, range(len(errors.every_output.runs)))) if errors.count[0] else []
 
     def _value(self, errors: Errors) -> FloatArray:
         return errors.by_output(errors.outputs.quantile(self._quantile()))

@@ -21,14 +21,20 @@ MultiOutput = Literal["uniform_average", "raw_values", "variance_weighted", "poo
 class NumberMetric(OutputsMetric[NumberOrArray]):
     """A metric whose targets and predictions are numbers.
 
-    `multioutput` is "uniform_average", "raw_values" for an array, or one weight an output.
+    The second of two axes holds outputs. Above two, every cell is a row, unless `output_axis` names the outputs.
+    `multioutput` is "uniform_average", "raw_values" for an array, or one weight an output. Where single cells are
+    left out, each output has its own rows, and one with none has the value nan.
     """
 
     multioutput: MultiOutput = "uniform_average"
+    output_axis: int | None = None
     _other_averages: ClassVar[tuple[str, ...]] = ()
+    _skips_cells: ClassVar[bool] = False
+    """Whether its state heeds `Batch.present`, as moments do."""
 
     def _check(self) -> None:
         super()._check()
+        self._limit("output_axis", -8, 8, int)
         if not isinstance(self.multioutput, tuple):
             self._choose("multioutput", "uniform_average", "raw_values", *self._other_averages)
         elif not (
@@ -37,7 +43,8 @@ class NumberMetric(OutputsMetric[NumberOrArray]):
             raise ValueError(f"multioutput weights must be 0 or more, and not all 0, not {self.multioutput}")
 
     def _needs(self) -> Needs:
-        return Needs(numbers=True, columns=True)
+        cells = self._skips_cells or isinstance(self, MomentMetric)
+        return Needs(numbers=True, columns=True, cells=cells, output_axes=frozenset([self.output_axis]))
 
     def _meaning(self) -> dict[str, Any]:
         # The two read one state, and differ only for several outputs, where the receiver's choice holds.
@@ -55,7 +62,12 @@ class NumberMetric(OutputsMetric[NumberOrArray]):
 
     def _averaged(self, values: FloatArray, summary: Any) -> FloatArray:
         """By the weights given, or in one of the class's `_other_averages`."""
-        return np.average(values, 1, np.array(self.multioutput))
+        return _weighted_mean(values, np.array(self.multioutput))
+
+
+def _weighted_mean(values: FloatArray, weights: FloatArray) -> FloatArray:
+    """Over the outputs. One that weighs nothing may have no value."""
+    return np.average(np.where(weights > 0, values, 0), 1, weights)
 
 
 class RegressionMetric(NumberMetric, MomentMetric[NumberOrArray]):
@@ -133,7 +145,7 @@ class MaxError(RegressionMetric):
         return moments.max_error
 
     def _averaged(self, values: FloatArray, moments: Moments) -> FloatArray:
-        return values.max(1) if self.multioutput == "pooled" else super()._averaged(values, moments)
+        return np.fmax.reduce(values, 1) if self.multioutput == "pooled" else super()._averaged(values, moments)
 
 
 class _VarianceShare(RegressionMetric):
@@ -149,8 +161,8 @@ class _VarianceShare(RegressionMetric):
     def _averaged(self, values: FloatArray, moments: Moments) -> FloatArray:
         if self.multioutput != "variance_weighted":
             return super()._averaged(values, moments)
-        variance = moments.variance()
-        return np.average(values, 1, np.where(variance.any(1, keepdims=True), variance, 1))
+        spread = np.where(moments.rows > 0, moments.variance() * moments.weight, 0)  # outputs may differ in their rows
+        return _weighted_mean(values, np.where(spread.any(1, keepdims=True), spread, moments.rows > 0))
 
 
 class R2Score(_VarianceShare):

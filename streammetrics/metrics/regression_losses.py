@@ -9,7 +9,7 @@ from ..batch.rows import SMALLEST
 from ..batch.schema import OUTPUTS
 from ..kernel import FloatArray
 from ..results import NumberOrArray
-from ..states.moment_kernels import SECOND
+from ..states.moment_kernels import FIRST, SECOND
 from ..states.moments import Moments
 from .means import MeanLoss, RowMetric, ratio_moments
 from .regression import MultiOutput, NumberMetric
@@ -112,8 +112,8 @@ class WeightedMeanAbsolutePercentageError(NumberMetric, RowMetric[NumberOrArray]
     def _averaged(self, values: FloatArray, losses: Moments) -> FloatArray:
         if self.multioutput != "pooled":
             return super()._averaged(values, losses)
-        targets = losses.mean(SECOND).sum(1)
-        return np.where(targets > 0, losses.mean().sum(1) / targets, np.nan)
+        errors, targets = (np.nansum(losses.mean(series) * losses.weight, 1) for series in (FIRST, SECOND))
+        return np.where(targets > 0, errors / targets, np.nan)
 
     def _row_moments(self, losses: Moments) -> tuple[FloatArray, FloatArray]:
         ratio, variance = ratio_moments(losses)

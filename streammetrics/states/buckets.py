@@ -11,7 +11,6 @@ from ..batch.scores import log_odds
 from ..kernel import Array, IntArray
 from ..storage import require
 from .digests import CAPACITY
-from .parting import Parting
 from .rankings import Rankings
 from .sketches import SketchState, StagedValues
 from .totals import check_columns
@@ -36,9 +35,7 @@ class Buckets(SketchState[Scoring]):
 
     def stage(self, batch: Batch, segments: Segments | None) -> StagedValues:
         flags, scores = self._tasks(batch)
-        classes, sizes = scores.size // batch.size, batch.size if segments is None else segments.sizes
-        parting = Parting(segments, batch.size, classes, flags.ravel().view(np.uint8))
-        return StagedValues(scores.ravel(), batch.sample_weight, classes, parting, sizes)
+        return StagedValues.of(batch, segments, scores.ravel(), flags.ravel().view(np.uint8))
 
     def _tasks(self, batch: Batch) -> tuple[Array, Array]:
         """Whether each row is a positive of each class, and its score."""

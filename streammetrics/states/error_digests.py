@@ -11,7 +11,6 @@ from ..batch.schema import OUTPUTS
 from ..kernel import Array, IntArray, Out, in_parallel, kernel, spans
 from .centroids import Centroids
 from .digests import Digests
-from .parting import Parting
 from .sketches import SketchState, StagedValues
 
 _THREADED = 400_000
@@ -27,12 +26,22 @@ class Errors:
         return Errors(self.count.item(place), self.digests, self.slots[place : place + 1])
 
     @cached_property
-    def outputs(self) -> Centroids:
+    def every_output(self) -> Centroids:
         """A run for each slot and output."""
         assert self.digests is not None
         return self.digests.read(self.digests.of_slots(self.slots))
 
+    @cached_property
+    def outputs(self) -> Centroids:
+        """The runs of the outputs that have rows."""
+        lengths = self.every_output.runs.lengths
+        return self.every_output if lengths.all() else self.every_output.take(np.flatnonzero(lengths))
+
     def by_output(self, by_run: Array) -> Array:
+        """From a value for each of `outputs`, with nan for those that have no rows."""
+        if self.outputs is not self.every_output:
+            found, by_run = by_run, np.full(len(self.every_output.runs), np.nan)
+            by_run[self.every_output.runs.lengths > 0] = found
         return by_run.reshape(*np.shape(self.count), -1)
 
 
@@ -56,8 +65,7 @@ class ErrorDigests(SketchState[int]):
             batch.require(
                 np.isfinite(errors).reshape(y_true.shape), "y_pred", "is too far from the truth for a 64-bit float"
             )
-        outputs, sizes = len(errors) // batch.size, batch.size if segments is None else segments.sizes
-        return StagedValues(errors, batch.sample_weight, outputs, Parting(segments, batch.size, outputs), sizes)
+        return StagedValues.of(batch, segments, errors)
 
     def _capacity(self, columns: int) -> int:
         return self.settings

@@ -158,6 +158,33 @@ def _every(values: Array, step: int) -> Array:
 
 
 @kernel
+def summarise_present(
+    first: Array, second: Array, present: Array, weights: Array | None, edges: Array, subtract: bool, out: Out
+) -> bool:
+    """`summarise`, with a flag for each value. An output's moments are of its own rows, and zeros if it has none."""
+    outputs, finite = out.shape[1], True
+    for block in range(len(out)):
+        start, stop = edges[block], min(edges[block + 1], len(first) // outputs)
+        a, b, w = np.empty(stop - start, first.dtype), np.empty(stop - start, second.dtype), np.empty(stop - start)
+        for j in range(outputs):
+            kept = np.uint64(0)
+            for row in range(start, stop):  # each row is written, and overwritten if absent: no branch to mispredict
+                at = np.uint64(row * outputs + j)
+                a[kept], b[kept] = first[at], second[at]
+                if weights is not None:
+                    w[kept] = weights[row]
+                kept += np.uint64(present[at])
+            if kept == 0:
+                out[block, j] = 0.0
+            elif weights is None:
+                _summarise(a[:kept], b[:kept], None, subtract, out[block, j])
+            else:
+                _summarise(a[:kept], b[:kept], w[:kept], subtract, out[block, j])
+            finite &= out[block, j, LARGEST] < np.inf
+    return finite
+
+
+@kernel
 def merge_at(table: Out, targets: Array, others: Array) -> None:
     """Add each of the others to the slot that is its target. A single target takes them all."""
     table, others = borrowed(table), borrowed(others)

@@ -1,49 +1,49 @@
 """Centred moments of a pair of series: targets and errors, or whatever a metric computes for each row."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..batch import Batch, Schema, Segments
+from ..batch.rows import WHOLE_ROWS_ONLY
 from ..batch.samples import by_sample
 from ..batch.schema import OUTPUTS
 from ..errors import DataError
 from ..kernel import Array, FloatArray, IntArray, in_parallel, spans
 from ..storage import checked, checked_counts, require
 from . import moment_kernels as layout
-from .moment_kernels import FIELDS, FIRST, merge_at, summarise
-from .runs import Runs
+from .moment_blocks import Blocks, Series, blocks_of
+from .moment_kernels import FIELDS, FIRST, merge_at
 from .state import ONLY_SLOT, SettingsT, SlotMap, State, with_room
 
 _PIECE_ROWS = 1 << 16  # whose temporary arrays stay in a processor's cache; a whole number of blocks
-_LONGEST_BLOCK, _SHORTEST_BLOCK, _BLOCK_VALUES = 4096, 64, 32_768
-_THREADED, _LEAD = 400_000, 90_000
 _THREADED_BLOCKS = 10_000
-_ONE_BLOCK = np.array([0, 2**62])
 _NO_OUTPUTS = np.zeros((0, 0, FIELDS))
 
 
 class Moments:
-    """Weighted sums over the targets and the errors `y_pred - y_true`. The last axis of each runs over outputs."""
+    """Weighted sums over the targets and the errors `y_pred - y_true`. The last axis of each runs over outputs.
 
-    def __init__(self, table: FloatArray) -> None:
-        self.table = table
+    Where cells were left out, each output has its own `rows`; one with none has a `weight` of 0, and nan for the rest.
+    """
+
+    def __init__(self, table: FloatArray, lacking: Any = 0) -> None:
+        self.table, self._lacking = table, lacking
 
     def slot(self, place: int) -> "Moments":
-        return Moments(self.table[place])
+        return Moments(self.table[place], self._lacking[place] if np.ndim(self._lacking) else 0)
 
     @property
     def count(self) -> Any:
-        counts = self.table[..., 0, layout.COUNT]
+        counts = self.table[..., 0, layout.COUNT] + self._lacking
         return counts.astype(np.int64) if counts.ndim else int(counts)
 
     @property
     def rows(self) -> FloatArray:
-        """`count`, for each output."""
+        """The rows of each output."""
         return self.table[..., layout.COUNT]
 
     @property
@@ -91,28 +91,30 @@ class Moments:
         return self.table[..., layout.PRODUCT] / self.weight
 
 
-@dataclass(slots=True)
-class Blocks:
-    """The moments of each block of a batch. A segment's rows are cut into the same blocks whatever is beside them."""
-
-    table: FloatArray
-    segments: IntArray | None
-    """The segment of each block, unless each segment is one block."""
-    are_finite: bool
-
-
 class MomentState(State[SettingsT, Blocks]):
     """A table of moments, by slot and output."""
 
     table = _NO_OUTPUTS
+    lacking: IntArray | None = None
+    """Once there are any, each slot's rows that count but lack their first output, which has the tally of the rest."""
 
     def grow(self, slots: int) -> None:
         self.size = slots
         if self.table is not _NO_OUTPUTS:
             self.table = with_room(self.table, slots)
+        if self.lacking is not None:
+            self.lacking = with_room(self.lacking, slots)
 
     def counts(self, slots: IntArray) -> IntArray:
-        return 0 * slots if self.table is _NO_OUTPUTS else self.table[slots, 0, layout.COUNT].astype(np.int64)
+        if self.table is _NO_OUTPUTS:
+            return 0 * slots
+        counts = self.table[slots, 0, layout.COUNT].astype(np.int64)
+        return counts if self.lacking is None else counts + self.lacking[slots]
+
+    def _add_lacking(self, slots: IntArray, rows: IntArray) -> None:
+        if self.lacking is None:
+            self.lacking = np.zeros(self.size, np.int64)
+        np.add.at(self.lacking, slots, rows)
 
     def _table_for(self, others: FloatArray) -> FloatArray:
         """The first rows show how many outputs there are."""
@@ -124,6 +126,8 @@ class MomentState(State[SettingsT, Blocks]):
 
     def commit(self, staged: Blocks, slots: IntArray | None) -> None:
         table, blocks = self._table_for(staged.table), staged.table
+        if staged.lacking is not None:
+            self._add_lacking(ONLY_SLOT if slots is None else slots, staged.lacking)
         if slots is None:
             merge_at(table, ONLY_SLOT, blocks)
         elif staged.segments is not None:
@@ -136,14 +140,26 @@ class MomentState(State[SettingsT, Blocks]):
     def merge(self, other: Self, slot_map: SlotMap) -> None:
         if other.table is not _NO_OUTPUTS:
             merge_at(self._table_for(other.table), slot_map.targets, other.table.take(slot_map.sources, 0))
+        if other.lacking is not None:
+            self._add_lacking(slot_map.targets, other.lacking[slot_map.sources])
 
     def summary(self, slots: IntArray) -> Moments:
-        return Moments(np.zeros((len(slots), 1, FIELDS)) if self.table is _NO_OUTPUTS else self.table.take(slots, 0))
+        if self.table is _NO_OUTPUTS:
+            return Moments(np.zeros((len(slots), 1, FIELDS)))
+        table = self.table.take(slots, 0)
+        if table.shape[1] > 1:
+            table[table[..., layout.COUNT] == 0, layout.ABSOLUTE :] = np.nan
+        return Moments(table, 0 if self.lacking is None else self.lacking[slots])
 
-    def dump(self) -> FloatArray | None:
+    def dump(self) -> Any:
+        if self.lacking is not None:
+            return {"table": self.table[: self.size], "lacking": self.lacking[: self.size]}
         return None if self.table is _NO_OUTPUTS else self.table[: self.size]
 
     def restore(self, saved: Any, schema: Schema) -> None:
+        if isinstance(saved, dict):
+            self.lacking, saved = checked_counts(checked(saved["lacking"], np.int64, self.size)), saved["table"]
+            require(saved is not None, "there are rows but no moments")
         if saved is not None:
             self.table = checked(saved, np.float64, self.size, self._outputs(schema), FIELDS)
             checked_counts(self.table[..., layout.COUNT])
@@ -159,7 +175,9 @@ class ErrorMoments(MomentState[None]):
 
     def stage(self, batch: Batch, segments: Segments | None) -> Blocks:
         y_true, y_pred = batch.number_pair()
-        blocks = _blocks(y_true, y_pred, True, batch, segments)
+        blocks = blocks_of(
+            Series(y_true, y_pred, batch.sample_weight, batch.present), True, segments, batch.piece_sizes
+        )
         if not blocks.are_finite:  # looking at the sums afterwards saves a pass over the rows
             batch.finite("y_true")
             batch.finite("y_pred")
@@ -175,28 +193,44 @@ class RowFunction:
     """Equal for functions that give the same series."""
 
 
+class OfPresentCells(NamedTuple):
+    """What a `RowFunction` returns to say that its one value a row heeds `Batch.present`."""
+
+    series: Any
+    shares: FloatArray | None = None
+    """What each row's weight is multiplied by."""
+
+
+def mean_of_cells(losses: FloatArray, batch: Batch) -> Any:
+    """A row's mean loss, from one for each label. A row that lacks some weighs less, so that all cells count alike."""
+    if batch.present is None:
+        return losses.mean(1)
+    cells = batch.cells_in()
+    return OfPresentCells(np.einsum("ij,ij->i", losses, batch.present) / cells, cells / losses.shape[1])
+
+
 class RowMoments(MomentState[RowFunction]):
     """Of a series such as each row's loss. A second series stands where the errors do; without one, the first does."""
 
     def stage(self, batch: Batch, segments: Segments | None) -> Blocks:
-        if batch.size > _PIECE_ROWS and batch.is_on_host:
+        if batch.size > _PIECE_ROWS and batch.is_on_host and batch.present is None:
             with contextlib.suppress(DataError):  # the whole batch then fails too, with the caller's row numbers
                 return self._in_pieces(batch, segments)
-        return _blocks(*self._series(batch), False, batch, segments)
+        return blocks_of(self._series(batch), False, segments, batch.piece_sizes)
 
     def _in_pieces(self, batch: Batch, segments: Segments | None) -> Blocks:
         """So that the function's temporary arrays stay in the cache, and every thread has work."""
         pieces = [batch.take(slice(start, start + _PIECE_ROWS)) for start in range(0, batch.size, _PIECE_ROWS)]
         if segments is None:
-            parts = in_parallel(lambda piece: self.stage(piece, None).table, pieces)
-            return Blocks(np.concatenate(parts), None, True)
-        firsts, seconds = zip(*in_parallel(self._series, pieces), strict=True)
-        first = np.concatenate(firsts)
-        second = first if firsts[0] is seconds[0] else np.concatenate(seconds)
-        return _blocks(first, second, False, batch, segments)
+            tables = in_parallel(lambda piece: self.stage(piece, None).table, pieces)
+            return Blocks(np.concatenate(tables), None, True)
+        parts = in_parallel(self._series, pieces)
+        first = np.concatenate([part.first for part in parts])
+        second = first if parts[0].first is parts[0].second else np.concatenate([part.second for part in parts])
+        return blocks_of(Series(first, second, batch.sample_weight, None), False, segments)
 
-    def _series(self, batch: Batch) -> tuple[FloatArray, FloatArray]:
-        return _pair(self.settings.function(batch), batch.size)
+    def _series(self, batch: Batch) -> Series:
+        return _as_series(self.settings.function(batch), batch, batch.present)
 
     def _outputs(self, schema: Schema) -> int | None:
         return None
@@ -207,46 +241,27 @@ class SampleMoments(RowMoments):
 
     def stage(self, batch: Batch, segments: Segments | None) -> Blocks:
         samples = by_sample(batch, segments)
-        series = _pair(self.settings.function(batch, samples.rows), samples.firsts.size)
-        return _blocks(*series, False, samples.firsts, samples.segments)
+        values = self.settings.function(batch, samples.rows)
+        if batch.present is not None and type(values) is not OfPresentCells:
+            raise DataError(WHOLE_ROWS_ONLY)
+        return blocks_of(_as_series(values, samples.firsts, None), False, samples.segments)
 
 
-def _pair(series: Any, rows: int) -> tuple[FloatArray, FloatArray]:
-    if type(series) is tuple:
-        first, second = (np.ascontiguousarray(part, np.float64) for part in series)
+def _as_series(values: Any, batch: Batch, present: Array | None) -> Series:
+    """From what a `RowFunction` returned."""
+    weights = batch.sample_weight
+    if type(values) is OfPresentCells:
+        if values.shares is not None:
+            weights = values.shares if weights is None else weights * values.shares
+        values, present = values.series, None
+    if type(values) is tuple:
+        first, second = (np.ascontiguousarray(part, np.float64) for part in values)
     else:
-        first = second = np.ascontiguousarray(series, np.float64)
-    if first.shape != second.shape or len(first) != rows or first.ndim > 2:
-        raise TypeError(f"a loss needs one value a row, but {rows} rows gave shape {first.shape}")
-    return first, second
-
-
-def _blocks(first: Array, second: Array, subtract: bool, batch: Batch, segments: Segments | None) -> Blocks:
-    rows, outputs, weights = batch.size, 1, batch.sample_weight
-    if first.ndim > 1:
-        outputs, first, second = first.shape[1], first.ravel(), second.ravel()
-    edges, owners, length = _ONE_BLOCK, None, _block_length(outputs)
-    if segments is not None:
-        first, second, edges = segments.sorted_pair(first, second)
-        weights = None if weights is None else segments.sorted(weights)
-        if rows > length and segments.sizes.max() > length:
-            blocks = Runs.of_lengths(-(-segments.sizes // length))
-            edges, owners = np.append(edges[blocks.owners] + length * blocks.places, rows), blocks.owners
-    elif batch.piece_sizes is not None:
-        edges = Runs.of_lengths(batch.piece_sizes).edges
-    elif rows > length:
-        edges = np.arange(0, rows + length, length)
-    table = np.empty((len(edges) - 1, outputs, FIELDS))
-    if len(first) < _THREADED:
-        return Blocks(table, owners, summarise(first, second, weights, edges, subtract, table))
-
-    def are_finite(span: slice) -> bool:
-        return summarise(first, second, weights, edges[span.start :], subtract, table[span])
-
-    return Blocks(table, owners, all(in_parallel(are_finite, spans(len(table), lead=len(table) * _LEAD // len(first)))))
-
-
-@functools.cache
-def _block_length(outputs: int) -> int:
-    """The rows that are summarised in one pass: a power of two, and few enough to stay in the cache."""
-    return min(_LONGEST_BLOCK, max(_SHORTEST_BLOCK, _BLOCK_VALUES >> (outputs - 1).bit_length()))
+        first = second = np.ascontiguousarray(values, np.float64)
+    if first.shape != second.shape or len(first) != batch.size or first.ndim > 2:
+        raise TypeError(f"a loss needs one value a row, but {batch.size} rows gave shape {first.shape}")
+    if present is not None and present.shape != first.shape:
+        if first.ndim < 2 or first.shape[1] % present.shape[1]:
+            raise DataError(WHOLE_ROWS_ONLY)
+        present = np.tile(present, first.shape[1] // present.shape[1])  # for several series side by side
+    return Series(first, second, weights, present)

@@ -14,12 +14,17 @@ class Parting:
     """Which of a batch's digests each of its values goes to: its segment's, in its lane.
 
     A row has a value for each of `columns`. With `sides`, a flag for each value, a column has two lanes.
+    Given the places of the values that are `kept`, it deals out those alone, each with a weight of its own.
     """
 
-    def __init__(self, segments: Segments | None, rows: int, columns: int, sides: Array | None = None) -> None:
+    def __init__(
+        self, segments: Segments | None, rows: int, columns: int, sides: Array | None = None, kept: Array | None = None
+    ) -> None:
         lanes = columns * (1 if sides is None else 2)
         count = lanes * (1 if segments is None else len(segments.sizes))
         self._targets = _targets(None if segments is None else segments.codes, sides, rows, columns)
+        if kept is not None and self._targets is not None:
+            self._targets, rows, columns = self._targets[kept], len(kept), 1
         self._columns = columns
         self._pieces = spans(rows) if rows * columns >= max(_THREADED_VALUES, 4 * count) else [slice(0, rows)]
         if lanes == 1 and (segments is None or len(self._pieces) == 1):

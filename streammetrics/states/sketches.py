@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..batch import Schema
+from ..batch import Batch, Schema, Segments
 from ..kernel import Array, IntArray
 from ..storage import checked, checked_counts, require
 from .digests import Digests
@@ -23,6 +23,16 @@ class StagedValues:
     columns: int
     parting: Parting
     sizes: IntArray | int
+
+    @classmethod
+    def of(cls, batch: Batch, segments: Segments | None, values: Array, sides: Array | None = None) -> Self:
+        """With `sides`, a flag for each value, a column has two lanes."""
+        weights, columns, kept = batch.sample_weight, len(values) // batch.size, None
+        if batch.present is not None:
+            kept = np.flatnonzero(batch.present)
+            values, weights = values[kept], None if weights is None else weights[kept // columns]
+        parting = Parting(segments, batch.size, columns, sides, kept)
+        return cls(values, weights, columns, parting, batch.size if segments is None else segments.sizes)
 
 
 class SketchState(State[SettingsT, StagedValues]):
@@ -78,5 +88,5 @@ class SketchState(State[SettingsT, StagedValues]):
         checked(saved["digests"]["squared_weights"], np.float64, self.size * columns * self.lanes_a_column)
         digests = self._digests_for(columns)
         digests.restore(saved["digests"])
-        filled = digests.are_filled().reshape(self.size, columns, self.lanes_a_column).any(2)
-        require((filled == (self.rows > 0)[:, None]).all(), "digests and rows disagree")
+        filled = digests.are_filled().any(1)
+        require((filled == (self.rows > 0)).all(), "digests and rows disagree")

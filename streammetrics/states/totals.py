@@ -119,15 +119,25 @@ class Multilabel(NamedTuple):
     """How to read a multilabel task's predictions."""
 
     labels: tuple[Label, ...] | None
-    threshold: float | None
+    threshold: float | tuple[float, ...] | None
+    """One for all the labels, or one for each."""
     from_logits: bool
 
     def indicators(self, batch: Batch) -> tuple[Array, Array]:
+        """The true and the predicted labels. A cell that is left out is false in both."""
         true = batch.indicators("y_true")
         check_columns(self.labels, true.shape[1])
         if self.threshold is None:
-            return true, batch.indicators("y_pred")
-        return true, decide(batch.scores(), self.threshold, self.from_logits)
+            pred = batch.indicators("y_pred")
+        elif isinstance(self.threshold, tuple):
+            if len(self.threshold) != true.shape[1]:
+                found = f"the truth has {true.shape[1]} labels, but "
+                raise DataError(Message(found, Setting("threshold"), f" has {len(self.threshold)} entries"))
+            columns = zip(batch.scores().T, self.threshold, strict=True)
+            pred = np.column_stack([decide(scores, threshold, self.from_logits) for scores, threshold in columns])
+        else:
+            pred = decide(batch.scores(), self.threshold, self.from_logits)
+        return (true, pred) if batch.present is None else (true & batch.present, pred & batch.present)
 
 
 class LabelTotals(Totals[Multilabel]):
@@ -138,7 +148,7 @@ class LabelTotals(Totals[Multilabel]):
     def stage(self, batch: Batch, segments: Segments | None) -> Sums:
         true, pred = self.settings.indicators(batch)
         sums, codes = self._zeros(batch, segments, true.shape[1])
-        _count(true, pred, batch.sample_weight, codes, sums.table)
+        _count(true, pred, batch.present, batch.sample_weight, codes, sums.table)
         return sums
 
     def summary(self, slots: IntArray) -> "LabelCounts":
@@ -212,14 +222,19 @@ def _add_at(table: Out, rows: Out, targets: Array, other_table: Array, other_row
 
 
 @kernel
-def _count(true: Array, pred: Array, weights: Array | None, codes: Array | None, tables: Out) -> None:
+def _count(
+    true: Array, pred: Array, present: Array | None, weights: Array | None, codes: Array | None, tables: Out
+) -> None:
     for i in range(len(true)):
         segment = np.uint64(0 if codes is None else codes[i])
         for j in range(true.shape[1]):
             cell = np.uint64(2 * true[i, j] + pred[i, j])
-            tables[segment, j, cell] += 1.0 if weights is None else weights[i]
+            weight = 1.0 if weights is None else np.float64(weights[i])
+            if present is not None:
+                weight *= present[i, j]
+            tables[segment, j, cell] += weight
             if weights is not None:
-                tables[segment, j, cell + np.uint64(4)] += np.float64(weights[i]) ** 2
+                tables[segment, j, cell + np.uint64(4)] += weight**2
     for table in range(len(tables) if weights is None else 0):
         for j in range(true.shape[1]):
             for field in range(4):
