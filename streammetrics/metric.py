@@ -13,7 +13,12 @@ import numpy as np
 from . import storage
 from .accumulator import Accumulator
 from .batch import Batch, BatchReader, Categorical, Label, Needs, Schema
+from .batch.reader import ARGUMENTS
+from .batch.reducing import Plan
 from .batch.schema import checked_schema
+from .batch.scores import Reduction
+from .batch.tracing import untraced
+from .batch.transfer import Arguments, Parcel, fetched
 from .errors import FormatError, MergeError, NoIntervalError
 from .results import KeyField, Record, Results, Scalars, Values, constant
 from .settings import Configured, described, difference, rebuilt
@@ -31,6 +36,7 @@ else:
 M = TypeVar("M", bound="Metric")
 
 _FORMULA_HOOKS = frozenset(("_value", "_ratio", "_row_moments", "_from_mean"))
+_PLAIN_TYPES = frozenset((np.ndarray, type(None), int, float, str))
 _WORD_STARTS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -58,11 +64,12 @@ class Metric(Configured, Generic[V]):
     """A formula over a state that accumulates batches and merges with its like. `V` is the type of its value.
 
     Rows whose `y_true` equals `ignore_index` are dropped. Rows with NaN or nulls are an error, or with
-    `nan_policy="omit"` are dropped and counted in `omitted`.
+    `nan_policy="omit"` are dropped and counted in `omitted`. `"omit_cells"` leaves out only the missing cells of
+    several outputs or labels.
     """
 
     ignore_index: Label | None = None
-    nan_policy: Literal["raise", "omit"] = "raise"
+    nan_policy: Literal["raise", "omit", "omit_cells"] = "raise"
 
     name: ClassVar[str]
     """The class name in snake case: its key in a collection and on the command line."""
@@ -90,12 +97,30 @@ class Metric(Configured, Generic[V]):
         # A user's loss may refuse any row, so it has to see each at the update that brings it.
         is_plain = reader.takes_usual and reader.compares and not reader.needs.group
         self._rows_may_wait = is_plain and all(leaf._is_ours for leaf in self._leaves())
+        self._plan = self._planned()
         self._hold(self._template.empty(1), self._given_schema)
+
+    def _planned(self) -> Plan | None:
+        """How to reduce class scores where they lie; None if some formula needs them whole."""
+        needs, leaves = self._reader.needs, list(self._leaves())
+        if not needs.tokens or needs.columns or needs.one_hot or needs.numbers:
+            return None
+        wanted: frozenset[Reduction] = frozenset()
+        orders: set[tuple[Label, ...] | None] = set()
+        for leaf in leaves:
+            if leaf._reader.needs.scores:
+                if not leaf._is_ours or (own := leaf._reductions()) is None:
+                    return None
+                wanted |= own
+                orders |= leaf._reader.needs.class_orders or {None}
+        if len(orders) > 1:
+            return None
+        return Plan(wanted, next(iter(orders), None), -1 if needs.class_axis is None else needs.class_axis)
 
     # What a family of metrics defines.
 
     def _check(self) -> None:
-        self._choose("nan_policy", "raise", "omit")
+        self._choose("nan_policy", "raise", "omit", "omit_cells")
         if not isinstance(self.ignore_index, int | float | str | None):
             raise ValueError(f"ignore_index must be one label, not {self.ignore_index!r}; leave several out with mask=")
 
@@ -105,6 +130,10 @@ class Metric(Configured, Generic[V]):
     def _schema_of_settings(self) -> Schema:
         """What follows from the settings about every batch."""
         return {}
+
+    def _reductions(self) -> frozenset[Reduction] | None:
+        """All that a formula of scores reads of `(n, K)` class scores; None if it reads the scores themselves."""
+        return None
 
     def _new_state(self) -> AnyState:
         raise NotImplementedError
@@ -134,6 +163,7 @@ class Metric(Configured, Generic[V]):
 
     # Accumulating.
 
+    @untraced
     def update(
         self,
         y_true: Any = None,
@@ -181,8 +211,20 @@ class Metric(Configured, Generic[V]):
             if batch := self._reader.read_usual(rows.schema, y_true, second, sample_weight, mask, group):
                 return batch
         arguments = y_true, y_pred, y_score, sample_weight, mask, group, time, values
+        if self._reader.needs.class_axis is not None or not _PLAIN_TYPES.issuperset(map(type, arguments)):
+            named = self._on_host(dict(zip(ARGUMENTS, arguments, strict=True)))
+            return self._reader.read(rows.schema, rows.has_no_rows, tuple(named.values()))
         return self._reader.read(rows.schema, rows.has_no_rows, arguments)
 
+    def _on_host(self, arguments: Arguments) -> Arguments:
+        """The arguments of `update` with none left on a device, after one wait at most."""
+        return fetched(self._reduced(arguments))
+
+    def _reduced(self, arguments: Arguments) -> Arguments:
+        """The arguments of `update`, with class scores reduced where they lie if that saves copying them."""
+        return self._plan.applied(arguments, ARGUMENTS) if self._plan else arguments
+
+    @untraced
     def step(self, y_true: Any = None, y_pred: Any = None, **arguments: Any) -> V:
         """`update`, and return the value of this batch alone."""
         rows = self._rows
@@ -237,13 +279,13 @@ class Metric(Configured, Generic[V]):
 
     @property
     def count(self) -> int:
-        """Rows that counted: not masked, ignored, omitted or of zero weight."""
+        """Rows that counted: not masked, ignored, omitted or of zero weight. A row counts if any of its cells does."""
         with self._rows.lock:
             return self._rows.state.counts(ONLY_SLOT).item()
 
     @property
     def omitted(self) -> int:
-        """Rows that `nan_policy="omit"` dropped."""
+        """Rows that `nan_policy` dropped whole."""
         return self._rows.omitted
 
     def compute(self) -> V:
@@ -290,7 +332,8 @@ class Metric(Configured, Generic[V]):
         with self._rows.lock:
             wholes = [self._overall()] + [self] * (by_key and (self._reader.needs.group or self._reader.needs.time))
             parts = [whole._results(Request(wants=is_scalar)) for whole in wholes]
-        return Results.joined(parts).scalars(prefix)
+        joined = Results.joined(parts)
+        return joined.scalars(prefix) if len(joined.value) else {}
 
     @np.errstate(all="ignore")
     def _answers(self, state: AnyState, question: Question) -> list[Any]:
@@ -441,6 +484,11 @@ def _level(confidence: float) -> float:
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}")
     return confidence
+
+
+def packed(metric: Metric, arguments: Arguments) -> Parcel:
+    """A copy of what the metric needs of some arguments of `update`, made without waiting for their device."""
+    return Parcel(metric._reduced(arguments), copies_the_rest=True)
 
 
 def to_tree(metric: Metric) -> dict[str, Any]:

@@ -11,9 +11,10 @@ from ..errors import DataError
 from ..kernel import Array, Out, kernel
 from ..messages import Advice, Message, Setting
 from . import scores as reductions
-from .columns import Categorical, Column, missing, plain, to_host
+from .columns import Categorical, Column, missing, plain
 from .rows import FLOATS, LARGEST, MISSING, Rows, all_within
 from .schema import LABEL_COLUMNS, LABEL_KIND, NUMBERS, SCORE_COLUMNS, TEXT, Label, negative_label
+from .scores import ReducedScores
 
 Labels = Array | Categorical
 
@@ -21,6 +22,10 @@ SUM_TOLERANCE = 0.04
 """How far class probabilities may miss 1: room for bfloat16, and for ten classes rounded to two decimals."""
 
 _FOR_LOGITS = Message("for logits, pass ", Setting("from_logits", True))
+_NO_CLASS = Message(
+    "is the row's highest score, so no class is possible; ",
+    Advice("drop such rows with mask=", "leave such rows out with --skip-bad-rows"),
+)
 _TOO_LARGE = "is too large for a label"
 _LABELS = Setting("labels")
 _MULTICLASS = "use --task multiclass"
@@ -130,27 +135,33 @@ class Batch(Rows):
         self.settle(entry, negative)
         return negative
 
-    def scores(self, argument: str = "y_score", probabilities: bool = False) -> Column:
-        """Finite scores, one a row or one a class. The latter may still be on their device."""
-        if probabilities:
-            return self.probabilities(_FOR_LOGITS)
+    def scores(self, argument: str = "y_score") -> Column:
+        """Finite scores, one a row or one a class. Of the latter, some may be `-inf`, and they may be reduced."""
         values = self._floating(argument)
-        if not _all_between(values, -LARGEST, LARGEST):
-            self.finite(argument)
+        if type(values) is ReducedScores or not _all_between(values, -LARGEST, LARGEST):
+            if values.ndim == self.y_true.ndim:
+                self.finite(argument)
+            highest = reductions.highest(values)
+            if not _all_between(highest, -LARGEST, LARGEST):
+                seen = self.replacing(argument, highest)
+                seen.require(highest != -np.inf, argument, _NO_CLASS)
+                seen.finite(argument)
         return values
 
-    def class_scores(self, probabilities: bool) -> Column:
-        """`scores`, which must have as many columns in every batch."""
-        scores = self.scores(probabilities=probabilities)
+    def class_scores(self, probabilities: bool, finite: bool = True) -> Column:
+        """`scores`, which must have as many columns in every batch. If `finite`, a low number stands for `-inf`."""
+        scores = self.probabilities(_FOR_LOGITS) if probabilities else self.scores()
         self.settle(SCORE_COLUMNS, 1 if scores.ndim == 1 else scores.shape[1])
-        return scores
+        return reductions.unmasked(scores) if finite and not probabilities and scores.ndim > 1 else scores
 
     def with_best_classes(self, labels: tuple[Label, ...] | None) -> "Batch":
         """The same rows, with the label of each row's largest class score as its prediction."""
         if self._best_classes is None:
             self._best_classes = {}
         if labels not in self._best_classes:
-            best = reductions.best_classes(self.scores("y_pred"))
+            best = reductions.best_of_finite(self._floating("y_pred"))
+            if best is None:
+                best = reductions.best_classes(self.scores("y_pred"))
             self.class_codes(labels, self.y_pred.shape[1])
             self._best_classes[labels] = labels_at(best, labels)
         return self.replacing("y_pred", self._best_classes[labels])
@@ -158,13 +169,21 @@ class Batch(Rows):
     def probabilities(self, mend: str) -> Column:
         """Scores from 0 to 1, which sum to 1 over the classes if there is one for each."""
         if self._probabilities is None:
-            values = self._floating("y_score")
-            if not _all_between(values, 0.0, 1.0):
-                values = self.finite("y_score")
-                self.refuse((values < 0) | (values > 1), "y_score", Message("is not a probability; ", mend))
+            values = extremes = self._floating("y_score")
+            if type(values) is ReducedScores:
+                extremes = np.column_stack([reductions.lowest(values), reductions.highest(values)])
+            if not _all_between(extremes, 0.0, 1.0):
+                self.scores()
+                reason = Message("is not a probability; ", mend)
+                self.replacing("y_score", extremes).refuse((extremes < 0) | (extremes > 1), "y_score", reason)
             if values.ndim > self.y_true.ndim:
-                sums = reductions.by_row(lambda xp, block: xp.einsum("ij->i", block), values)
-                self.require(abs(sums - 1) <= SUM_TOLERANCE, "y_score", Message("does not sum to 1; ", mend))
+                sums = reductions.total(values)
+                if not all_within(sums, 1 - SUM_TOLERANCE, 1 + SUM_TOLERANCE):
+                    reason = Message("is the row's total, so it does not sum to 1; ", mend)
+                    is_off = (sums < 1 - SUM_TOLERANCE) | (sums > 1 + SUM_TOLERANCE)
+                    if type(values) is ReducedScores:
+                        self.replacing("y_score", sums).refuse(is_off, "y_score", reason)
+                    self.refuse(is_off, "y_score", Message("does not sum to 1; ", mend))
             self._probabilities = values
         return self._probabilities
 
@@ -215,7 +234,7 @@ class Batch(Rows):
             found = f" names; the scores have {scores.shape[1]} columns, and the positive label is {positive!r}"
             raise DataError(Message("a binary task needs one score a row, or two columns that ", _LABELS, found))
         self.class_codes(labels, 2)
-        scores, column = to_host(scores), names.index(positive)
+        scores, column = reductions.unmasked(scores), names.index(positive)
         if from_logits:
             return np.subtract(scores[:, column], scores[:, 1 - column], dtype=np.float64)
         return scores[:, column].copy()
@@ -242,10 +261,8 @@ def _is_whole(name: Any) -> bool:
     return isinstance(name, int) or (isinstance(name, float | Decimal) and math.isfinite(name) and name == int(name))
 
 
-def _all_between(scores: Column, low: float, high: float) -> bool:
-    if type(scores) is np.ndarray:
-        return all_within(scores if scores.ndim == 1 else scores.ravel(), low, high)
-    return low <= float(scores.amin()) and float(scores.amax()) <= high
+def _all_between(scores: Array, low: float, high: float) -> bool:
+    return all_within(scores if scores.ndim == 1 else scores.ravel(), low, high)
 
 
 def _positions(values: Labels, labels: tuple[Label, ...]) -> Array:

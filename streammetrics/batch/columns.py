@@ -1,7 +1,7 @@
 """One argument, from any array library, as a column that kernels can read.
 
-A column is a contiguous native NumPy array with NaN for nulls, a `Categorical` (text and other objects), or a
-PyTorch tensor of class scores that is better reduced where it is. No framework is imported to tell which.
+A column is a contiguous native NumPy array with NaN for nulls, a `Categorical` (text and other objects), or
+`ReducedScores`, which stand in for class scores. No framework is imported to tell which.
 """
 
 import contextlib
@@ -17,6 +17,8 @@ import numpy as np
 from ..errors import DataError
 from ..kernel import Array, kernel
 from .integers import ranked
+from .scores import ReducedScores, highest
+from .tensors import as_array, is_on_device, is_tensor
 
 Column = Any
 
@@ -72,6 +74,10 @@ class Categorical:
         return Categorical(self.codes, names) if len(set(names)) == len(names) else Categorical.of(names)[self.codes]
 
 
+class _NeedsPreparingError(TypeError):
+    """A converter met tensors that are better fetched together, or reduced first. `column` reads them anyway."""
+
+
 def picked(names: Array | Sequence[Any], places: Array) -> list[Any]:
     """The names at these places, as Python's own values."""
     return names[places].tolist() if isinstance(names, np.ndarray) else list(map(names.__getitem__, places.tolist()))
@@ -93,7 +99,10 @@ def plain(value: Any) -> Any:
 def column(values: Any, argument: str) -> Column:
     """Convert one argument, copying only where its memory cannot be read as it is."""
     try:
-        return converter(type(values))(values)  # type: ignore[arg-type]
+        try:
+            return converter(type(values))(values)  # type: ignore[arg-type]
+        except _NeedsPreparingError:
+            return _from_numpy(as_array(values)) if is_tensor(values) else _from_sequence(list(map(to_host, values)))
     except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{argument} is not an array of numbers or labels: {error}") from None
 
@@ -102,6 +111,8 @@ def column(values: Any, argument: str) -> Column:
 def converter(kind: type) -> Callable[[Any], Column]:
     if kind is Categorical:
         return to_host
+    if kind is ReducedScores:
+        return lambda scores: scores.map(to_host)
     libraries = {base.__module__.partition(".")[0] for base in kind.__mro__}
     known = {"torch": _from_torch, "pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
     for library, convert in known.items():
@@ -141,6 +152,8 @@ def _from_sequence(values: Any) -> Column:
         with contextlib.suppress(struct.error):  # three times as fast as NumPy, if all are numbers
             array = np.frombuffer(struct.pack(f"{len(values)}d", *values))
     elif values and hasattr(values[0], "detach"):
+        if is_on_device(values[0]):
+            raise _NeedsPreparingError
         values = [to_host(tensor) for tensor in values]
     array = np.asarray(values) if array is None else array
     # NumPy would silently spell the numbers in a mixed list as text, and round large integers beside a float.
@@ -160,21 +173,20 @@ def _may_be_rounded(values: Array) -> bool:
 def _from_torch(tensor: Any) -> Column:
     try:
         array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
-    except (TypeError, RuntimeError):  # it is bfloat16, or on another device
-        if tensor.ndim > 1 and tensor.is_floating_point():
-            return tensor.detach()
-        array = to_host(tensor)
+    except (TypeError, RuntimeError):  # it is bfloat16, sparse, or on another device
+        if not tensor.is_cpu or tensor.ndim > 1:
+            raise _NeedsPreparingError from None
+        array = as_array(tensor)
     return array if array.dtype in NATIVE and array.flags.carray else _from_numpy(array)
 
 
 def to_host(values: Column) -> Column:
-    """A column that may have been left on its device, in main memory."""
+    """A column or a tensor, with all its values in main memory."""
     if isinstance(values, (np.ndarray, Categorical)):
         return values
-    values = values.detach().cpu()
-    if values.is_floating_point() and values.element_size() < 4:
-        values = values.float()
-    return values.contiguous().numpy()
+    if isinstance(values, ReducedScores):
+        raise TypeError("these class scores were reduced, but a formula reads more of them than it declared")
+    return as_array(values) if is_tensor(values) else values
 
 
 def _from_pandas(values: Any) -> Column:
@@ -271,7 +283,9 @@ def take(values: Column, rows: Array | slice) -> Column:
 
 
 def missing(values: Column) -> Array:
-    """Which entries are NaN or null. A tensor left on its device answers by row."""
+    """Which entries are NaN or null. `ReducedScores` answer by row."""
     if isinstance(values, Categorical):
         return values.map(lambda name: name is None, bool)
-    return values != values if isinstance(values, np.ndarray) else to_host(values.isnan().any(1))
+    if isinstance(values, ReducedScores):
+        values = values.columns[highest]
+    return values != values

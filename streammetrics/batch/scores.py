@@ -1,55 +1,84 @@
-"""Row-wise reductions of (n, K) class scores, written once for NumPy and for PyTorch on any device.
-
-Only the result, one number a row, reaches main memory.
-"""
+"""Row-wise reductions of (n, K) class scores, written once for NumPy and for PyTorch on any device."""
 
 import functools
 import math
-import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..kernel import Array, callee, in_parallel, kernel, spans, strict
-from .columns import Column, to_host
+from ..kernel import Array, in_parallel, spans
+from . import score_kernels
 
-# 64-bit temporaries of this many scores stay in a processor's cache, and are small for an accelerator.
-_HOST_BLOCK, _DEVICE_BLOCK = 1 << 17, 1 << 24
-_ROWS_AT_ONCE = 128
-_LOG_2, _TAYLOR = math.log(2), tuple(1 / math.factorial(power) for power in range(11, -1, -1))
-
-
-def by_row(reduce: Callable[..., Any], scores: Column, *columns: Array, light: bool = False) -> Array:
-    """`reduce(library, scores, *columns)` over blocks of rows; in float64, unless the work is `light`."""
-    if isinstance(scores, np.ndarray):
-        if light:
-            return _in_blocks(lambda *block: reduce(np, *block), 8 * _HOST_BLOCK, scores, *columns)
-        return _in_blocks(
-            lambda block, *rest: reduce(np, block.astype(np.float64, copy=False), *rest), _HOST_BLOCK, scores, *columns
-        )
-
-    def on_device(span: slice) -> Array:
-        torch, block = sys.modules["torch"], scores[span]
-        if not light:
-            block = (block.cpu() if block.is_mps else block).double()  # Apple's GPUs have no float64
-        return to_host(reduce(torch, block, *(torch.tensor(c[span], device=block.device) for c in columns)))
-
-    return np.concatenate([on_device(span) for span in spans(len(scores), max(1, _DEVICE_BLOCK // scores.shape[1]))])
+HOST_BLOCK = 1 << 17
+"""64-bit temporaries of this many scores stay in a processor's cache."""
+_SHORT_ROW = 32  # classes, below which NumPy's cost for each row dominates
+_MASKED = np.float64(-1e100)  # below every float32, and far enough from the limits to be added and weighted
 
 
-def _in_blocks(reduce: Callable[..., Array], size: int, scores: Array, *columns: Array) -> Array:
-    if scores.size <= size:
-        return reduce(scores, *columns)
-    blocks = spans(len(scores), max(1, size // scores.shape[1]))
-    return np.concatenate(in_parallel(lambda at: reduce(scores[at], *(values[at] for values in columns)), blocks))
+@dataclass(slots=True)
+class ReducedScores:
+    """Class scores of some `shape`, of which only a few numbers a row were kept. It is sliced as they would be."""
+
+    columns: dict["Reduction", Any]
+    """What each `Reduction` gave, with the rows flattened."""
+    shape: tuple[int, ...]
+    class_axis: int
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def map(self, function: Callable[[Any], Any]) -> "ReducedScores":
+        return ReducedScores({key: function(own) for key, own in self.columns.items()}, self.shape, self.class_axis)
+
+    def __getitem__(self, rows: Array | slice) -> "ReducedScores":
+        columns = {key: own[rows] for key, own in self.columns.items()}
+        return ReducedScores(columns, (len(next(iter(columns.values()))), self.shape[self.class_axis]), -1)
+
+    def movedim(self, axis: int, place: int) -> "ReducedScores":
+        """With the classes last, and the rows on one axis."""
+        assert place == -1 and self.shape[axis:] == self.shape[self.class_axis :]
+        return ReducedScores(self.columns, (math.prod(self.shape) // self.shape[axis], self.shape[axis]), -1)
+
+    def reshape(self, rows: int, _: int) -> "ReducedScores":
+        assert self.shape[:-1] == (rows,)
+        return self
 
 
-def best_classes(scores: Column) -> Array:
-    """Each row's highest-scoring column; the first of equals."""
-    if isinstance(scores, np.ndarray) and scores.shape[1] < 32:  # where NumPy's cost for each row dominates
-        return _in_blocks(_first_highest, 4 * _HOST_BLOCK, scores)
-    return by_row(lambda _, block: block.argmax(1), scores, light=True)
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """One number from each row of class scores. A metric lists those that it calls in `_reductions`."""
+
+    formula: Callable[[Any, Any, Any], Any]
+    """Of NumPy or PyTorch, a block of scores, and the column of each row's true class. It must never wait."""
+    is_exact: bool = False
+    """Whether it only picks and compares, and so needs no float64."""
+    kernel: Callable[[Array, Array], Array] | None = None
+    """A faster way in main memory."""
+
+    def __call__(self, scores: Any, codes: Any = None) -> Array:
+        if type(scores) is ReducedScores:
+            return scores.columns[self]
+        size = 4 * HOST_BLOCK if self.is_exact else HOST_BLOCK
+        if scores.size <= size:
+            return self._of_block(scores, codes)
+        blocks = spans(len(scores), max(1, size // scores.shape[1]))
+        parts = in_parallel(lambda at: self._of_block(scores[at], None if codes is None else codes[at]), blocks)
+        return np.concatenate(parts)
+
+    def _of_block(self, block: Array, codes: Any) -> Array:
+        if self.kernel:
+            return self.kernel(block, codes)
+        return self.formula(np, block if self.is_exact else block.astype(np.float64, copy=False), codes)
+
+
+def by_row(reduce: Callable[..., Any], scores: Any, codes: Array, light: bool = False) -> Array:
+    return Reduction(reduce, light)(scores, codes)
 
 
 def picked(library: Any, scores: Any, codes: Any) -> Any:
@@ -57,16 +86,90 @@ def picked(library: Any, scores: Any, codes: Any) -> Any:
     return scores[library.arange(len(codes), device=scores.device), codes]
 
 
-def log_probability(scores: Column, codes: Array) -> Array:
-    """The logarithm of each row's softmax, in the column that `codes` gives."""
-    if isinstance(scores, np.ndarray):
-        return _in_blocks(_log_probability, _HOST_BLOCK, scores, codes)
-    return by_row(lambda torch, block, at: picked(torch, block.log_softmax(1), at), scores, codes)
-
-
 def softmax(library: Any, logits: Any) -> Any:
     powers = library.exp(logits - library.amax(logits, 1)[:, None])
     return powers / powers.sum(1)[:, None]
+
+
+def _squared_miss(library: Any, block: Any, codes: Any) -> Any:
+    return library.einsum("ij,ij->i", block, block) - 2 * picked(library, block, codes) + 1
+
+
+def _margin(library: Any, block: Any, codes: Any) -> Any:
+    is_true = library.arange(block.shape[1], device=block.device) == codes[:, None]
+    return picked(library, block, codes) - library.amax(library.where(is_true, -np.inf, block), 1)
+
+
+def _classes_ahead(library: Any, block: Any, codes: Any) -> Any:
+    own = picked(library, block, codes)[:, None]
+    is_later = library.arange(block.shape[1], device=block.device) > codes[:, None]
+    return ((block > own) | ((block == own) & is_later)).sum(1)
+
+
+def _first_highest(block: Array, _: Any) -> Array:
+    if block.shape[1] >= _SHORT_ROW:
+        return block.argmax(1)
+    best = np.empty(len(block), np.int64)
+    score_kernels.first_highest(block, best)
+    return best
+
+
+def _highest(block: Array, _: Any) -> Array:
+    best = best_of_finite(block)
+    return block.max(1) if best is None else picked(np, block, best)
+
+
+best_classes = Reduction(lambda _, block, __: block.argmax(1), is_exact=True, kernel=_first_highest)
+"""Each row's highest-scoring column; the first of equals."""
+highest = Reduction(lambda library, block, _: library.amax(block, 1), is_exact=True, kernel=_highest)
+"""NaN if any score is."""
+lowest = Reduction(lambda library, block, _: library.amin(block, 1), is_exact=True)
+total = Reduction(lambda library, block, _: library.einsum("ij->i", block))
+true_score = Reduction(picked, is_exact=True)
+log_probability = Reduction(
+    lambda torch, block, codes: picked(torch, block.log_softmax(1), codes), kernel=score_kernels.log_probability
+)
+"""The logarithm of each row's softmax, in the true class's column."""
+best_log_probability = Reduction(
+    lambda _, block, __: block.log_softmax(1).amax(1),
+    kernel=lambda block, _: score_kernels.log_probability(block, _first_highest(block, None)),
+)
+squared_miss = Reduction(_squared_miss)
+"""The squared distance from each row's probabilities to its one-hot truth."""
+squared_miss_of_softmax = Reduction(
+    lambda library, block, codes: _squared_miss(library, softmax(library, block), codes)
+)
+margin = Reduction(_margin)
+"""The true class's score less the best of the others."""
+classes_ahead = Reduction(_classes_ahead, is_exact=True)
+"""How many classes outrank the true one. Of equal scores, the later column does."""
+
+ALWAYS = frozenset((best_classes, highest))
+"""What all `ReducedScores` hold."""
+PROBABILITY_CHECKS = frozenset((lowest, total))
+"""What `Batch.probabilities` reads besides."""
+
+
+def best_of_finite(scores: Any) -> Array | None:
+    """`best_classes` and a check in one call, if the matrix suits one thread and every score is finite."""
+    if type(scores) is not np.ndarray or scores.shape[1] >= _SHORT_ROW or scores.size > 4 * HOST_BLOCK:
+        return None
+    best = np.empty(len(scores), np.int64)
+    return best if score_kernels.first_highest(scores, best) else None
+
+
+def best_across(scores: Array) -> dict[Reduction, Array]:
+    """`ALWAYS` of (samples, classes, places) scores, with no transposed copy."""
+    rows = len(scores) * scores.shape[2]
+    best, top = np.empty(rows, np.int64), np.empty(rows, scores.dtype)
+    parts = spans(rows) if scores.size > 4 * HOST_BLOCK else [slice(0, rows)]
+    in_parallel(lambda part: score_kernels.first_highest_across(scores, part.start, part.stop, best, top), parts)
+    return {best_classes: best, highest: top}
+
+
+def unmasked(scores: Array) -> Array:
+    """With a number in place of `-inf`, so low that its probability is 0 and all such scores tie."""
+    return np.where(scores == -np.inf, _MASKED, scores) if scores.min() == -np.inf else scores
 
 
 def log_odds(logits: Array) -> Array:
@@ -96,73 +199,3 @@ def logit(probability: float) -> float:
 def decide(scores: Array, threshold: float, from_logits: bool) -> Array:
     """Which scores reach the threshold, compared in 64 bits."""
     return scores >= np.float64(logit(threshold) if from_logits else threshold)
-
-
-@kernel
-def _first_highest(scores: Array) -> Array:
-    best = np.empty(len(scores), np.int64)
-    for i in range(len(scores)):
-        highest, at = scores[i, 0], 0
-        for j in range(1, scores.shape[1]):
-            at += (j - at) * (scores[i, j] > highest)  # arithmetic, because a branch could not be predicted
-            highest = max(highest, scores[i, j])
-        best[i] = at
-    return best
-
-
-@callee
-def _exp(x: float) -> float:
-    """`exp` of a number within 700 of 0, to 1e-14, in a form that vectorises: the library's is four times as slow."""
-    x = x if x > -700.0 else -700.0
-    x = x if x < 700.0 else 700.0
-    twos = np.rint(x * (1 / _LOG_2))
-    rest = x - twos * _LOG_2
-    odd, even = _TAYLOR[:2]
-    for term in range(2, len(_TAYLOR), 2):  # two chains, which the processor can overlap
-        odd, even = odd * (rest * rest) + _TAYLOR[term], even * (rest * rest) + _TAYLOR[term + 1]
-    # Adding 2**52 leaves the whole number in the low bits, from where it is shifted to the exponent's.
-    return (even + rest * odd) * np.int64(np.float64(twos + (2.0**52 + 1023)).view(np.int64) << 52).view(np.float64)
-
-
-@kernel
-def _log_probability(logits: Array, codes: Array) -> Array:
-    """Powers are taken about the chosen logit, which saves a pass to find the highest."""
-    result = _sums_of_short_rows(logits, codes) if logits.shape[1] < 64 else _sums_of_long_rows(logits, codes)
-    for i in range(len(result)):
-        result[i] = -np.log(result[i]) if result[i] < 1e300 else _about_highest(logits[i], codes[i])
-    return result
-
-
-@callee
-def _sums_of_long_rows(logits: Array, codes: Array) -> Array:
-    sums = np.empty(len(logits))
-    for i in range(len(logits)):
-        chosen, total = np.float64(logits[i, codes[i]]), 0.0
-        for j in range(logits.shape[1]):
-            total += _exp(logits[i, j] - chosen)
-        sums[i] = total
-    return sums
-
-
-@callee
-def _sums_of_short_rows(logits: Array, codes: Array) -> Array:
-    """A column at a time, since a row is too short to vectorise."""
-    sums, shifted, chosen = np.zeros(len(logits)), np.empty(_ROWS_AT_ONCE), np.empty(_ROWS_AT_ONCE)
-    for start in range(0, len(logits), _ROWS_AT_ONCE):
-        block, own = logits[start : start + _ROWS_AT_ONCE], sums[start : start + _ROWS_AT_ONCE]
-        for i in range(len(block)):
-            chosen[i] = block[i, codes[start + i]]
-        for j in range(logits.shape[1]):
-            for i in range(len(block)):
-                shifted[i] = block[i, j]
-            for i in range(len(block)):
-                own[i] += _exp(shifted[i] - chosen[i])
-    return sums
-
-
-@strict
-def _about_highest(logits: Array, code: int) -> float:
-    highest, total = np.float64(logits.max()), 0.0
-    for logit in logits:
-        total += _exp(logit - highest)
-    return float(logits[code] - highest - np.log(total))
