@@ -9,9 +9,10 @@ from ..batch import Label
 from ..compose.collection import Composite, MetricCollection
 from ..compose.ready import BINARY_LABELS, BINARY_SCORES, MULTICLASS, MULTILABEL, REGRESSION, applicable
 from ..logs.labels import label, trimmed
-from ..logs.request import Columns, ScoreKind
+from ..logs.request import Columns, Names, ScoreKind
 from ..messages import Message, Setting, message_of
 from ..metric import Metric
+from ..metrics.aggregates import Aggregate
 from ..metrics.calibration import CalibrationCurve, ExpectedCalibrationError
 from ..metrics.classifier import ClassifierMetric
 from ..metrics.labels import LabelMetric
@@ -47,7 +48,7 @@ def catalogue() -> dict[str, Any]:
 def plan(given: Measuring, splitting: Splitting) -> Plan:
     """The task's usual metrics, or those asked for, each given the settings that it takes."""
     asked = [parsed(text, catalogue()) for text in given.metric or ()]
-    compares = not asked or any(spec.cls is not Mean for spec in asked)
+    compares = not asked or not all(_takes_values(spec.cls) for spec in asked)
     _check_columns(given, compares)
     settings = _settings(given)
     specs = asked or [Spec(cls.name, cls, {}) for cls in _usual(given)]
@@ -55,9 +56,12 @@ def plan(given: Measuring, splitting: Splitting) -> Plan:
         if len({repr(spec.settings.get(name)) for spec in specs}) > 1:
             raise ValueError(f"the metrics read the same rows, so drop rows in every --metric alike, or use {option}")
     collection = MetricCollection({spec.name: _built(spec, given, settings) for spec in specs})
-    pred, score = (given.pred, given.score) if compares else (None, None)
-    values = given.true if compares and any(spec.cls is Mean for spec in specs) else None
-    columns = Columns(given.true, pred, score, given.weight, splitting.by, splitting.time, values)
+    pred, score = (_names(given.pred), given.score) if compares else (None, None)
+    of_values = [spec.name for spec in specs if _takes_values(spec.cls)]
+    if of_values and len(given.true) > 1:
+        raise ValueError(f"{of_values[0]} reads one column, but --true is given {len(given.true)} times")
+    values = given.true[0] if compares and of_values else None
+    columns = Columns(_names(given.true), pred, score, given.weight, splitting.by, splitting.time, values)
     return Plan(collection, columns, _score_kind(given, specs))
 
 
@@ -71,7 +75,24 @@ def listed(text: str) -> list[str]:
     return [item for item in map(trimmed, text.split(",")) if item]
 
 
+def _takes_values(cls: Any) -> bool:
+    """Whether it reads one column of numbers, and no predictions."""
+    return issubclass(cls, Mean | Aggregate)
+
+
+def _names(columns: list[str] | None) -> Names:
+    return columns[0] if columns and len(columns) == 1 else columns
+
+
 def _check_columns(given: Measuring, compares: bool) -> None:
+    for option, names in (("--true", given.true), ("--pred", given.pred or [])):
+        if len(names) > 1 and given.task != "regression":
+            raise ValueError(f"{option} takes one value, but is given {len(names)} times")
+    if given.pred and len(given.pred) != len(given.true):
+        raise ValueError(
+            f"--true names {len(given.true)} and --pred names {len(given.pred)} columns; "
+            "give one --true and one --pred for each output, in the same order"
+        )
     if given.task == "regression" and given.score:
         raise ValueError("--task regression takes --pred, not --score")
     if compares and not (given.pred or given.score):
@@ -143,7 +164,9 @@ def _usual(given: Measuring) -> list[Any]:
 def _built(spec: Spec, given: Measuring, settings: dict[str, Any]) -> Metric:
     name, cls, task = spec.name, spec.cls, given.task
     classifies = issubclass(cls, ClassifierMetric)
-    if (cls is not Mean and classifies == (task == "regression")) or (cls is TopKAccuracy and task != "multiclass"):
+    if (not _takes_values(cls) and classifies == (task == "regression")) or (
+        cls is TopKAccuracy and task != "multiclass"
+    ):
         raise ValueError(f"{name} does not suit --task {task}")
     if task == "multiclass" and (spec.settings.get("average") == "binary" or "threshold" in spec.settings):
         raise ValueError(f"{name} is of two classes, and so needs --task binary")

@@ -25,8 +25,12 @@ class Measuring:
     """The task, its columns and its metrics."""
 
     task: Annotated[Task, typer.Option(help="Sets the usual metrics.")]
-    true: Annotated[str, option("--true", "COL", "The true values. Dots reach nested fields.")]
-    pred: Annotated[str | None, option("--pred", "COL", "The predicted values or labels.")] = None
+    true: Annotated[
+        list[str], option("--true", "COL", "The true values; for regression, one an output. Dots reach nested fields.")
+    ]
+    pred: Annotated[
+        list[str] | None, option("--pred", "COL", "The predicted values or labels: one for each --true.")
+    ] = None
     score: Annotated[
         list[str] | None, option("--score", "COL", "The positive class's score; or one a class, or a column of lists.")
     ] = None
@@ -103,9 +107,9 @@ class Parsing:
     na_values: Annotated[
         str | None, option("--na-values", "A,B,...", "What marks a missing label: -1, NA. With '', NA is a class.")
     ] = None
-    skip_unlabelled: Annotated[bool, option("--skip-unlabelled", None, "Skip and count rows with no true value.")] = (
-        False
-    )
+    skip_unlabelled: Annotated[
+        bool, option("--skip-unlabelled", None, "Skip rows, or single outputs or labels, with no true value.")
+    ] = False
     skip_bad_rows: Annotated[bool, option("--skip-bad-rows", None, "Skip and count rows that cannot be used.")] = False
 
 

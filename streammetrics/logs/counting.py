@@ -1,12 +1,13 @@
 """The last stage: giving typed rows to a metric, and accounting for those that it cannot take."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from ..batch.layout import Layout
 from ..batch.rows import MISSING
+from ..compose.views import needs_of
 from ..errors import DataError
 from ..kernel import Array
 from ..messages import Message, Setting, for_command_line
@@ -18,10 +19,10 @@ UNLABELLED = "no label"
 _FEWEST_JUDGED = 10  # in a smaller file among others, a few slips may well be most of the rows
 
 
-def count(metric: Metric, rows: TypedRows, skip_bad_rows: bool, tokens: bool) -> Counter[str] | Fault:
+def count(metric: Metric, rows: TypedRows, skip_bad_rows: bool) -> Counter[str] | Fault:
     """Update the metric, and return how many rows were skipped for each reason.
 
-    Or change nothing, and return the first fault that may not be skipped. `tokens` is that of `Needs`.
+    Or change nothing, and return the first fault that may not be skipped.
     """
     skipped: Counter[str] = Counter()
     faults, keep, first = sorted(rows.faults, key=lambda fault: fault.skippable), rows.keep.copy(), None
@@ -29,8 +30,7 @@ def count(metric: Metric, rows: TypedRows, skip_bad_rows: bool, tokens: bool) ->
         fault for fault in faults if not fault.skippable
     ):  # it concerns other rows too, so no filter hides it
         keep[doubt.rows] = True
-    shape = rows.arguments["y_true"].shape if tokens else keep.shape
-    while fault := faults.pop(0) if faults else _attempt(metric, rows, keep, shape):
+    while fault := faults.pop(0) if faults else _attempt(metric, rows, keep):
         bad = fault.rows[keep[fault.rows]]
         if not len(bad):
             continue
@@ -44,16 +44,20 @@ def count(metric: Metric, rows: TypedRows, skip_bad_rows: bool, tokens: bool) ->
     return first or skipped
 
 
-def _attempt(metric: Metric, rows: TypedRows, keep: Array, shape: tuple[int, ...]) -> Fault | None:
-    """Update with the rows to `keep`. `shape` is that of the metric's rows, of which each of ours may be several."""
+def _attempt(metric: Metric, rows: TypedRows, keep: Array) -> Fault | None:
+    """Update with the rows to `keep`."""
     if not keep.any():
         return None
-    each = math.prod(shape[1:])
+    mask = None if keep.all() else keep
+    if rows.labelled_cells is not None:
+        mask = rows.labelled_cells & keep[:, None]
     try:
-        metric.update(**rows.arguments, mask=None if keep.all() else keep.repeat(each).reshape(shape))
+        metric.update(**rows.arguments, mask=mask)
     except DataError as error:
         if not error.rows:
             raise
+        # Each of our rows may be several of the metric's, such as the tokens of a sentence.
+        each = Layout.of(tuple(rows.arguments["y_true"].shape), needs_of(metric)).sample_sizes
         return Fault(np.unique(np.array(error.rows) // each), error.argument or "", error.reason, value=error.value)
     return None
 
@@ -63,10 +67,19 @@ def cause(reason: str) -> str:
     return for_command_line(reason, lambda setting: "the " + setting.name.replace("_", " ")).partition(";")[0]
 
 
-def refusal(rows: TypedRows, fault: Fault) -> DataError:
+def refusal(rows: TypedRows, fault: Fault, could_skip_cells: bool) -> DataError:
+    """`could_skip_cells` is whether `skip_unlabelled` would leave out single cells that now stop the run."""
     row, name = int(fault.rows[0]), rows.column_of(fault)
     subject = f"{rows.place(row)}: column {name!r}"
     if fault.reason == MISSING:
+        if could_skip_cells and rows.unlabelled(partly=True)[row] and not rows.unlabelled()[row]:
+            mends = Message(
+                "leave out such cells with ",
+                Setting("skip_unlabelled", True),
+                ", or their rows with ",
+                Setting("skip_bad_rows", True),
+            )
+            return located(Message(f"{subject} has no value for some of its outputs or labels; ", mends))
         mend = Setting("skip_unlabelled" if rows.unlabelled()[row] else "skip_bad_rows", True)
         return located(Message(f"{subject} has no value; leave such rows out with ", mend))
     return located(Message(f"{subject} holds {rows.value_of(fault)!r:.80}, which ", fault.reason))

@@ -24,6 +24,8 @@ class Needs:
     """Whether the truth is one label a row."""
     tokens: bool
     """Whether each entry of a wider truth counts as a row of its own."""
+    cells: bool
+    """Whether a row of several outputs or labels may lack some."""
     predicted_labels: bool
     predicted_numbers: bool
     scores: bool
@@ -48,6 +50,7 @@ class Needs:
             compares=needs.compares,
             classes=needs.tokens,
             tokens=needs.tokens and not needs.one_hot,
+            cells=needs.columns and needs.cells,
             predicted_labels=needs.labels,
             predicted_numbers=needs.numbers,
             scores=needs.scores,

@@ -108,11 +108,11 @@ class Pipeline:
             self._add(typed)  # again, since labels are spelled as the classes are, which are known only now
             return
         self._check(rows)
-        outcome = counting.count(self.metric, rows, self.options.skip_bad_rows, self._needs.tokens)
+        outcome = counting.count(self.metric, rows, self.options.skip_bad_rows)
         if isinstance(outcome, Fault):
             if rows.column_of(outcome) not in self.seen:
                 self.check_columns()
-            raise counting.refusal(rows, outcome)
+            raise counting.refusal(rows, outcome, self._needs.cells and not self.options.skip_unlabelled)
         self.rows_read += len(rows.keep)
         self.skipped += outcome + Counter({counting.UNLABELLED: unlabelled})
         self.keys.add(rows)
@@ -125,6 +125,8 @@ class Pipeline:
         if not self.options.skip_unlabelled:
             return 0
         rows.keep &= ~(unlabelled := rows.unlabelled())
+        if self._needs.cells and (gaps := rows.missing_truths()).ndim == 2 and gaps[rows.keep].any():
+            rows.labelled_cells = ~gaps
         return int(unlabelled.sum())
 
     def _name_classes(self, rows: TypedRows) -> bool:

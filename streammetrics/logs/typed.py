@@ -40,6 +40,8 @@ class TypedRows:
     faults: list[Fault] = field(default_factory=list)
     keep: Array = field(init=False)
     """Which rows no filter has left out."""
+    labelled_cells: Array | None = None
+    """For several outputs or labels, of which some have no true value and are left out, those that have one."""
 
     def __post_init__(self) -> None:
         self.keep = np.ones(len(self.arguments["y_true"]), bool)
@@ -86,10 +88,14 @@ class TypedRows:
         values = to_host(self.arguments[fault.argument][row : row + 1])
         return plain(values.names[values.codes.flat[0]] if isinstance(values, Categorical) else values.flat[0])
 
-    def unlabelled(self) -> Array:
-        """Which rows have no true value at all."""
-        truth = to_host(column(self.arguments["y_true"], "y_true"))
-        absent = np.asarray(missing(truth).reshape(len(self.keep), -1).all(axis=1))
+    def missing_truths(self) -> Array:
+        """A flag for each true value, shaped as they are."""
+        return missing(to_host(column(self.arguments["y_true"], "y_true")))
+
+    def unlabelled(self, partly: bool = False) -> Array:
+        """Which rows have no true value at all; or with `partly`, lack any of theirs."""
+        gaps = self.missing_truths().reshape(len(self.keep), -1)
+        absent = np.asarray(gaps.any(axis=1) if partly else gaps.all(axis=1))
         for fault in self.faults:
             if fault.argument == "y_true" and fault.reason != MISSING:  # unreadable is not absent
                 absent[fault.rows] = False

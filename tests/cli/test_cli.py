@@ -227,13 +227,26 @@ def test_a_missing_extra_gives_the_install_command(extra, package):
     )
 
 
-@pytest.mark.parametrize("name", catalogue())
+NEED_VECTORS = {  # tests/metrics runs these on logs of lists
+    "cosine_similarity",
+    "kl_divergence",
+    "jensen_shannon_divergence",
+    "coverage_error",
+    "label_ranking_loss",
+    "label_ranking_average_precision",
+}
+
+
+@pytest.mark.parametrize("name", [name for name in catalogue() if name not in NEED_VECTORS])
 def test_every_metric_is_reachable_by_name(run, name):
     settings = {
         "fbeta_score": "(beta=2)",
         "quantile_absolute_error": "(q=0.9)",
         "recall_at_precision": "(min_precision=0.9)",
         "tpr_at_fpr": "(max_fpr=0.1)",
+        "precision_at_recall": "(min_recall=0.9)",
+        "specificity_at_sensitivity": "(min_sensitivity=0.9)",
+        "minkowski_distance": "(p=3)",
     }
     if name == "top_k_accuracy":
         source = [EXAMPLES / "digits.jsonl", "--task=multiclass", "--true=digit", "--score=probabilities"]

@@ -61,7 +61,7 @@ def test_an_option_that_takes_one_value_is_refused_twice(run, name):
     given = option if kind is bool else f"{option} 1"
     done = run(f"evaluate absent.csv {given} {given}")
     assert done.code == 2
-    assert (f"{option} takes one value" in done.err) == (kind not in (bool, list[str] | None))
+    assert (f"{option} takes one value" in done.err) == (kind not in (bool, list[str], list[str] | None))
 
 
 def test_merge_refuses_a_second_file_to_save_to(run):
