@@ -152,7 +152,8 @@ class Batch(Rows):
         """`scores`, which must have as many columns in every batch. If `finite`, a low number stands for `-inf`."""
         scores = self.probabilities(_FOR_LOGITS) if probabilities else self.scores()
         self.settle(SCORE_COLUMNS, 1 if scores.ndim == 1 else scores.shape[1])
-        return reductions.unmasked(scores) if finite and not probabilities and scores.ndim > 1 else scores
+        may_be_masked = type(scores) is np.ndarray and scores.ndim > 1 and not probabilities
+        return reductions.unmasked(scores) if finite and may_be_masked else scores
 
     def with_best_classes(self, labels: tuple[Label, ...] | None) -> "Batch":
         """The same rows, with the label of each row's largest class score as its prediction."""

@@ -83,12 +83,12 @@ class Plan(NamedTuple):
         scores = scores.reshape(math.prod(scores.shape[: self.axis]), classes, -1)
         found = reductions.best_across(scores)
         if rest := self.wanted - found.keys():
-            codes = self._codes(truth, classes)
+            codes = {False: self._codes(truth, classes), True: found[reductions.best_classes]}
 
             def of_block(block: _Block) -> dict[Reduction, Array]:
                 matrix = np.ascontiguousarray(block.scores).reshape(-1, classes)
                 with np.errstate(all="ignore"):
-                    return {reduction: reduction(matrix, codes[block.rows]) for reduction in rest}
+                    return {reduction: reduction(matrix, codes[reduction.is_of_best][block.rows]) for reduction in rest}
 
             parts = in_parallel(of_block, list(_blocks(scores.swapaxes(1, 2), HOST_BLOCK)))
             found |= {reduction: np.concatenate([part[reduction] for part in parts]) for reduction in rest}

@@ -60,6 +60,8 @@ class Reduction:
     """Whether it only picks and compares, and so needs no float64."""
     kernel: Callable[[Array, Array], Array] | None = None
     """A faster way in main memory."""
+    is_of_best: bool = False
+    """Whether it is given each row's best column, not its true one."""
 
     def __call__(self, scores: Any, codes: Any = None) -> Array:
         if type(scores) is ReducedScores:
@@ -114,14 +116,13 @@ def _first_highest(block: Array, _: Any) -> Array:
     return best
 
 
-def _highest(block: Array, _: Any) -> Array:
-    best = best_of_finite(block)
+def _highest(block: Array, best: Array | None) -> Array:
     return block.max(1) if best is None else picked(np, block, best)
 
 
 best_classes = Reduction(lambda _, block, __: block.argmax(1), is_exact=True, kernel=_first_highest)
 """Each row's highest-scoring column; the first of equals."""
-highest = Reduction(lambda library, block, _: library.amax(block, 1), is_exact=True, kernel=_highest)
+highest = Reduction(lambda library, block, _: library.amax(block, 1), is_exact=True, kernel=_highest, is_of_best=True)
 """NaN if any score is."""
 lowest = Reduction(lambda library, block, _: library.amin(block, 1), is_exact=True)
 total = Reduction(lambda library, block, _: library.einsum("ij->i", block))
@@ -131,9 +132,9 @@ log_probability = Reduction(
 )
 """The logarithm of each row's softmax, in the true class's column."""
 best_log_probability = Reduction(
-    lambda _, block, __: block.log_softmax(1).amax(1),
-    kernel=lambda block, _: score_kernels.log_probability(block, _first_highest(block, None)),
+    lambda _, block, __: block.log_softmax(1).amax(1), kernel=score_kernels.log_probability, is_of_best=True
 )
+"""The same in the best class's column."""
 squared_miss = Reduction(_squared_miss)
 """The squared distance from each row's probabilities to its one-hot truth."""
 squared_miss_of_softmax = Reduction(
