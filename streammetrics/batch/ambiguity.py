@@ -59,14 +59,6 @@ def _marks_one(flags: Array, axis: int) -> bool:
     return bool(marks.max() == 1 and marks.mean() > 0.5)
 
 
-def refuse_tuple_of_keys(parts: tuple[Column, ...], samples: int) -> None:
-    if len(parts) == samples > 1 and not any(part.ndim for part in parts):
-        raise DataError(
-            f"group is a tuple of {samples} values, which may be a key for each sample or one key of {samples} "
-            "columns; pass a list with a key for each sample"
-        )
-
-
 def require_probabilities(batch: Batch) -> None:
     """Softmax ranks the rows of a class differently from its own column of logits, so the two must be told apart."""
     mend = Message(

@@ -15,13 +15,13 @@ def sequences(values: Any) -> list[Any] | None:
     """The sequence of each sample, or None if the argument is not a list of sequences."""
     if hasattr(values, "to_pylist"):
         values = values.to_pylist()
-    if not _is_sequence(values) or not len(values) or not _is_sequence(next(iter(values))):
+    if not is_sequence(values) or not len(values) or not is_sequence(next(iter(values))):
         return None
     samples = list(values)
-    return samples if all(map(_is_sequence, samples)) else None
+    return samples if all(map(is_sequence, samples)) else None
 
 
-def _is_sequence(values: Any) -> bool:
+def is_sequence(values: Any) -> bool:
     return hasattr(values, "__len__") and not isinstance(values, str | bytes | dict) and getattr(values, "ndim", 1) > 0
 
 

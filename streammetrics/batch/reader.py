@@ -14,7 +14,7 @@ from .columns import Column, column, converter, to_host
 from .dropping import Dropper, any_by_row, as_flags
 from .layout import Layout, are_alike
 from .needs import Needs
-from .schema import GROUP_COLUMNS, Label, Schema
+from .schema import Label, Schema
 
 ARGUMENTS = ("y_true", "y_pred", "y_score", "sample_weight", "mask", "group", "time", "values")
 
@@ -47,8 +47,6 @@ class BatchReader:
         if not self.needs.one_hot and lengths is None:
             self._refuse_ambiguous(columns, is_first)
         layout = Layout.of(shape, self.needs) if lengths is None else Layout(shape, shape[:1], None, lengths)
-        if "group" in columns and schema.get(GROUP_COLUMNS) is None:
-            ambiguity.refuse_tuple_of_keys(columns["group"], layout.samples)
         columns = {name: self._lined_up(name, values, layout) for name, values in columns.items()}
         masks = [as_flags(columns["mask"])] if "mask" in columns else []
         masks += [self._shown(name, value, layout) for name, value in given.items() if _is_masked_array(value)]
@@ -76,9 +74,10 @@ class BatchReader:
             if len(np.unique(lengths)) < 2:
                 raise
             y_true = ragged.flattened(samples, "y_true", lengths)
+        is_one_sample = lengths is None and tuple(y_true.shape[:1]) in ((), (1,))
         convert: Any = column if lengths is None else functools.partial(ragged.flattened, lengths=lengths)
         columns = {
-            name: _keys(value, convert) if name == "group" else convert(value, name)
+            name: _keys(value, convert, is_one_sample) if name == "group" else convert(value, name)
             for name, value in given.items()
             if name != "y_true"
         }
@@ -244,7 +243,10 @@ def _is_masked_array(values: Any) -> bool:
     return type(values).__name__.startswith("Masked")  # by name, since NumPy imports `ma` only on first use
 
 
-def _keys(group: Any, convert: Callable[[Any, str], Column]) -> tuple[Column, ...]:
+def _keys(group: Any, convert: Callable[[Any, str], Column], is_one_sample: bool) -> tuple[Column, ...]:
+    """A tuple has a column of the key in each entry; but one of scalars is how PyTorch collates text."""
+    if type(group) is tuple and not is_one_sample and not any(map(ragged.is_sequence, group)):
+        group = list(group)
     if (names := column_names(group)) is not None:
         group = tuple(group[name] for name in names)
     return tuple(to_host(convert(part, "group")) for part in (group if type(group) is tuple else (group,)))
