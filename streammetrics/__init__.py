@@ -3,16 +3,28 @@
 from .batch import Batch
 from .compose.collection import MetricCollection
 from .compose.grouped import Grouped
+from .compose.multitask import MultiTask
 from .compose.ready import binary_metrics, multiclass_metrics, regression_metrics
 from .compose.windowed import Windowed
 from .errors import DataError, FormatError, MergeError, NoIntervalError, StateError
 from .kernel import FloatArray
 from .logs.evaluation import evaluate
 from .metric import Metric, from_bytes, load, merge
+from .metrics.aggregates import Max, Min, Sum
 from .metrics.calibration import CalibrationCurve, ExpectedCalibrationError
 from .metrics.classification_report import ClassificationReport
 from .metrics.confusion_matrix import ConfusionMatrix
 from .metrics.curves import ConfusionAtThresholds, CurveMetric, DETCurve, PrecisionRecallCurve, ROCCurve
+from .metrics.distances import (
+    ContinuousRankedProbabilityScore,
+    CosineSimilarity,
+    JensenShannonDivergence,
+    KLDivergence,
+    LogCoshError,
+    MinkowskiDistance,
+)
+from .metrics.error_rates import EqualErrorRate, LogAUC
+from .metrics.label_ranking import CoverageError, LabelRankingAveragePrecision, LabelRankingLoss
 from .metrics.labels import (
     Accuracy,
     BalancedAccuracy,
@@ -25,14 +37,17 @@ from .metrics.labels import (
 from .metrics.means import Mean, MeanLoss
 from .metrics.outcomes import (
     F1Score,
+    FalseNegativeRate,
+    FalsePositiveRate,
     FBetaScore,
-    JaccardScore,
     NegativePredictiveValue,
     OutcomeMetric,
     Precision,
     Recall,
+    SelectionRate,
     Specificity,
 )
+from .metrics.per_sample import Dice, ExactMatch, JaccardScore
 from .metrics.probabilities import (
     BrierScore,
     D2BrierScore,
@@ -44,6 +59,7 @@ from .metrics.probabilities import (
     TopKAccuracy,
 )
 from .metrics.quantiles import MedianAbsoluteError, QuantileAbsoluteError
+from .metrics.rank_correlations import KendallRankCorrCoef, SpearmanCorrCoef
 from .metrics.ranking import ROCAUC, AveragePrecision, Gini, KolmogorovSmirnov, RankingMetric
 from .metrics.regression import (
     ExplainedVariance,
@@ -69,7 +85,15 @@ from .metrics.regression_losses import (
     SymmetricMeanAbsolutePercentageError,
     WeightedMeanAbsolutePercentageError,
 )
-from .metrics.thresholds import BestFBetaThreshold, RecallAtPrecision, ThresholdMetric, TPRAtFPR
+from .metrics.relative_errors import ConcordanceCorrCoef, NormalizedRootMeanSquaredError, RelativeSquaredError
+from .metrics.thresholds import (
+    BestFBetaThreshold,
+    PrecisionAtRecall,
+    RecallAtPrecision,
+    SpecificityAtSensitivity,
+    ThresholdMetric,
+    TPRAtFPR,
+)
 from .report.page import write_report
 from .states.counts import Counts, Outcomes
 from .states.moments import Moments
@@ -88,19 +112,28 @@ __all__ = [
     "CalibrationCurve",
     "ClassificationReport",
     "CohenKappa",
+    "ConcordanceCorrCoef",
     "ConfusionAtThresholds",
     "ConfusionMatrix",
+    "ContinuousRankedProbabilityScore",
+    "CosineSimilarity",
     "Counts",
+    "CoverageError",
     "CurveMetric",
     "D2BrierScore",
     "D2LogLossScore",
     "D2TweedieScore",
     "DETCurve",
     "DataError",
+    "Dice",
+    "EqualErrorRate",
+    "ExactMatch",
     "ExpectedCalibrationError",
     "ExplainedVariance",
     "F1Score",
     "FBetaScore",
+    "FalseNegativeRate",
+    "FalsePositiveRate",
     "FloatArray",
     "FormatError",
     "Gini",
@@ -108,11 +141,19 @@ __all__ = [
     "HammingLoss",
     "HingeLoss",
     "JaccardScore",
+    "JensenShannonDivergence",
+    "KLDivergence",
+    "KendallRankCorrCoef",
     "KolmogorovSmirnov",
     "LabelMetric",
+    "LabelRankingAveragePrecision",
+    "LabelRankingLoss",
     "LikelihoodRatios",
+    "LogAUC",
+    "LogCoshError",
     "LogLoss",
     "MatthewsCorrCoef",
+    "Max",
     "MaxError",
     "Mean",
     "MeanAbsoluteError",
@@ -129,14 +170,19 @@ __all__ = [
     "MergeError",
     "Metric",
     "MetricCollection",
+    "Min",
+    "MinkowskiDistance",
     "Moments",
+    "MultiTask",
     "NegativePredictiveValue",
     "NoIntervalError",
+    "NormalizedRootMeanSquaredError",
     "OutcomeMetric",
     "Outcomes",
     "PearsonCorrCoef",
     "Perplexity",
     "Precision",
+    "PrecisionAtRecall",
     "PrecisionRecallCurve",
     "QuantileAbsoluteError",
     "R2Score",
@@ -146,11 +192,16 @@ __all__ = [
     "RecallAtPrecision",
     "RegressionLoss",
     "RegressionMetric",
+    "RelativeSquaredError",
     "RootMeanSquaredError",
     "RootMeanSquaredLogError",
     "ScoreLoss",
+    "SelectionRate",
+    "SpearmanCorrCoef",
     "Specificity",
+    "SpecificityAtSensitivity",
     "StateError",
+    "Sum",
     "Sweep",
     "SymmetricMeanAbsolutePercentageError",
     "TPRAtFPR",

@@ -6,8 +6,9 @@ from itertools import product
 
 import numpy as np
 import sklearn.metrics as sk
+from scipy.spatial.distance import jensenshannon
 from scipy.special import expit, softmax
-from scipy.stats import ks_2samp
+from scipy.stats import entropy, kendalltau, ks_2samp
 from sklearn.calibration import calibration_curve
 
 import streammetrics as sm
@@ -29,6 +30,9 @@ def make_rows(kind, n=120, seed=0):
         "outputs": (target, estimate),
         "counts": (np.floor(target[:, 0]), estimate[:, 0]),
         "tied class scores": (classes, logits.round()),
+        "ensembles": (target[:, 0], estimate),
+        "sequences": (matrix + 2, np.where(margins > -0.5, matrix + 2, 1)),  # 1 is only ever predicted
+        "masks": (matrix, (margins > 0).astype(int)),
         "values": (target[:, 0],),
         "binary labels": (binary, (margin > 0).astype(int)),
         "binary text": (NAMES[binary], NAMES[(margin > 0).astype(int)]),
@@ -373,3 +377,128 @@ binary_inputs(
     by_trying_every_threshold(lambda tp, fp, p, n, max_fpr: tp / p * (fp <= max_fpr * n)),
     max_fpr=[0, 0.25],
 )
+precision = by_trying_every_threshold(
+    lambda tp, fp, p, n, min_recall: tp / (tp + fp) if tp >= min_recall * p * (1 - 1e-12) else 0
+)
+add(sm.PrecisionAtRecall, "probabilities", precision, min_recall=[0.75])
+specificity = by_trying_every_threshold(
+    lambda tp, fp, p, n, min_sensitivity: 1 - fp / n if tp >= min_sensitivity * p * (1 - 1e-12) else -1
+)
+add(sm.SpecificityAtSensitivity, "probabilities", specificity, min_sensitivity=[0.75])
+
+
+def equal_error_rate(y, s, sample_weight):
+    fpr, tpr, _ = sk.roc_curve(y, s, sample_weight=sample_weight)
+    return np.interp(1, fpr + tpr, fpr)
+
+
+def log_area(y, s, sample_weight, fpr_range):
+    """By Gauss's rule on each straight piece of the curve."""
+    fpr, tpr, _ = sk.roc_curve(y, s, sample_weight=sample_weight)
+    (nodes, weights), edges = np.polynomial.legendre.leggauss(20), np.log(np.unique(fpr.clip(*fpr_range)))
+    halves = np.diff(edges) / 2
+    heights = np.interp(np.exp(edges[:-1, None] + halves[:, None] * (nodes + 1)), fpr, tpr)
+    return halves @ heights @ weights / (edges[-1] - edges[0])
+
+
+add(sm.EqualErrorRate, "probabilities", equal_error_rate)
+add(sm.LogAUC, "probabilities", log_area, fpr_range=[(0.01, 0.5)])
+add(sm.CoverageError, "indicator logits", sk.coverage_error)
+add(sm.LabelRankingLoss, "indicator logits", sk.label_ranking_loss)
+add(sm.LabelRankingAveragePrecision, "indicator logits", sk.label_ranking_average_precision_score)
+
+add(sm.Min, "values", lambda values, sample_weight: values.min())
+add(sm.Max, "values", lambda values, sample_weight: values.max())
+add(sm.Sum, "values", lambda values, sample_weight: np.sum(values * (1 if sample_weight is None else sample_weight)))
+add(sm.FalsePositiveRate, "binary labels", from_matrices(lambda tn, fp, fn, tp: (fp, fp + tn)))
+add(sm.FalseNegativeRate, "labels", from_matrices(lambda tn, fp, fn, tp: (fn, fn + tp)), average=["macro"])
+add(sm.SelectionRate, "binary labels", lambda y, p, sample_weight: np.average(p, weights=sample_weight))
+add(sm.Dice, "labels", sk.f1_score, average=["macro"])
+
+
+def without_class_0(y, p, sample_weight):
+    return sk.f1_score(y, p, sample_weight=sample_weight, labels=np.setdiff1d([y, p], 0), average="macro")
+
+
+def overlap(y, p, label, weight_of_both):
+    """For each sample, Dice's score if the overlap weighs 2, and Jaccard's if 1; nan if neither side has the label."""
+    both = weight_of_both * ((y == label) & (p == label)).sum(1)
+    with np.errstate(invalid="ignore"):
+        return both / (both + ((y == label) != (p == label)).sum(1))
+
+
+def over_samples(of_each):
+    def reference(y, p, sample_weight):
+        return np.ma.average(np.ma.masked_invalid(of_each(y, p)), 0, sample_weight)
+
+    return reference
+
+
+add(sm.F1Score, "labels", without_class_0, None, {"average": "macro", "exclude": [0]})
+add(sm.Dice, "masks", over_samples(lambda y, p: overlap(y, p, 1, 2)), None, {"per_sample": True})
+add(
+    sm.JaccardScore,
+    "sequences",
+    over_samples(lambda y, p: np.ma.masked_invalid([overlap(y, p, label, 1) for label in (1, 3)]).mean(0)),
+    None,
+    {"per_sample": True, "average": "macro", "exclude": [2]},
+)
+add(sm.ExactMatch, "sequences", over_samples(lambda y, p: (y == p).all(1) * 1.0))
+add(sm.ExactMatch, "indicators", sk.accuracy_score, None, MULTILABEL)
+
+
+def concordance(y, p, w):
+    covariance, bias = np.cov(y, p, aweights=w, ddof=0), np.average(p - y, weights=w)
+    return 2 * covariance[0, 1] / (covariance.trace() + bias**2)
+
+
+def normalised_error(y, p, sample_weight, normalization):
+    mean = np.average(y, weights=sample_weight)
+    scale = mean if normalization == "mean" else np.sqrt(np.average((y - mean) ** 2, weights=sample_weight))
+    return sk.root_mean_squared_error(y, p, sample_weight=sample_weight) / scale
+
+
+def minkowski(y, estimate, sample_weight, p):
+    return ((abs(y - estimate) ** p).T * (1 if sample_weight is None else sample_weight)).sum() ** (1 / p)
+
+
+def ranked_probability_score(y, members):
+    return abs(members - y[:, None]).mean(1) - abs(members[:, None] - members[:, :, None]).mean((1, 2)) / 2
+
+
+def cosines(y, p):
+    return (y * p).sum(1) / np.linalg.norm(y, axis=1) / np.linalg.norm(p, axis=1)
+
+
+add(sm.ConcordanceCorrCoef, "numbers", per_output(concordance))
+add(sm.RelativeSquaredError, "numbers", lambda *pair, **options: 1 - sk.r2_score(*pair, **options))
+add(sm.NormalizedRootMeanSquaredError, "numbers", normalised_error, normalization=["mean", "std"])
+add(sm.LogCoshError, "numbers", mean_of(lambda y, p: np.log(np.cosh(p - y))))
+add(sm.MinkowskiDistance, "outputs", minkowski, p=[3])
+add(sm.CosineSimilarity, "outputs", over_samples(cosines))
+add(sm.KLDivergence, "outputs", over_samples(partial(entropy, axis=1)))
+add(sm.JensenShannonDivergence, "outputs", over_samples(lambda y, p: jensenshannon(y, p, axis=1) ** 2))
+add(sm.ContinuousRankedProbabilityScore, "ensembles", over_samples(ranked_probability_score))
+
+
+def spearman(y, p, w):
+    def ranks(values):
+        codes = np.unique(values, return_inverse=True)[1]
+        tied = np.bincount(codes, w)
+        return (tied.cumsum() - tied / 2)[codes]
+
+    return correlation(ranks(y), ranks(p), w)
+
+
+def kendall(y, p, w):
+    if w is None:
+        return kendalltau(y, p).statistic
+    true, pred = (np.sign(side[:, None] - side) for side in (y, p))
+    return w @ (true * pred) @ w / np.sqrt((w @ true**2 @ w) * (w @ pred**2 @ w))
+
+
+KEEPING_ROWS = [
+    Case(sm.SpearmanCorrCoef(), "counts", partial(per_output(spearman), sample_weight=None)),
+    Case(sm.KendallRankCorrCoef(), "counts", partial(per_output(kendall), sample_weight=None)),
+]
+"""Their `capacity` is a limit, and not that of a sketch."""

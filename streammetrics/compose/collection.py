@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,15 +21,30 @@ from ..states.state import ONLY_SLOT
 class Composite(Metric[V]):
     """A metric over other metrics. They all read one batch, so they share its rules for dropping rows."""
 
+    _reads_one_batch: ClassVar[bool] = True
+
     def _members(self) -> Iterable[Metric]:
         raise NotImplementedError
 
-    def _adopt(self, members: Iterable[Any]) -> list[Metric]:
-        """Empty, unchangeable copies of the members, with one `ignore_index` and one `nan_policy`."""
-        members = list(members)
+    def _checked_members(self, members: Iterable[Any]) -> list[Metric]:
+        members, own = list(members), type(self).__name__
         for member in members:
             if not isinstance(member, Metric):
-                raise TypeError(f"{type(self).__name__} takes metrics, such as Accuracy(), not {member!r}")
+                raise TypeError(f"{own} takes metrics, such as Accuracy(), not {member!r}")
+            if isinstance(member, Composite) and not member._reads_one_batch:
+                mend = f"put a {own} around each head instead" if self._reads_one_batch else "list all the heads in one"
+                raise TypeError(f"{own} cannot hold a {type(member).__name__}, whose heads have their own rows; {mend}")
+        return members
+
+    @staticmethod
+    def _view_of(member: Metric, rules: dict[str, Any]) -> Metric:
+        copy = type(member)(**member.settings | rules)
+        copy._rows.is_view = True
+        return copy
+
+    def _adopt(self, members: Iterable[Any]) -> list[Metric]:
+        """Empty, unchangeable copies of the members, with one `ignore_index` and one `nan_policy`."""
+        members = self._checked_members(members)
         for name in ("ignore_index", "nan_policy"):
             default, own = getattr(Metric, name), getattr(self, name)
             values = {getattr(member, name) for member in members}
@@ -42,10 +57,7 @@ class Composite(Metric[V]):
                 )
             setattr(self, name, values.pop())
         rules = {"ignore_index": self.ignore_index, "nan_policy": self.nan_policy}
-        copies = [type(member)(**member.settings | rules) for member in members]
-        for copy in copies:
-            copy._rows.is_view = True
-        return copies
+        return [self._view_of(member, rules) for member in members]
 
     def _leaves(self) -> Iterator[Metric]:
         for member in self._members():
@@ -82,7 +94,7 @@ class MetricCollection(Composite[dict[str, Any]]):
             raise TypeError("MetricCollection takes a list or a dict of metrics")
         given = self.metrics.values() if isinstance(self.metrics, Mapping) else self.metrics
         if not given:
-            raise ValueError("a MetricCollection needs at least one metric")
+            raise ValueError(f"a {type(self).__name__} needs at least one metric")
         members = self._adopt(given)
         if filled := [member for member in given if member.count]:
             raise ValueError(f"{filled[0]!r} already has rows, which would be lost; pass its empty()")
@@ -124,9 +136,11 @@ class MetricCollection(Composite[dict[str, Any]]):
     def _overall(self) -> Metric:
         if not (self._reader.needs.group or self._reader.needs.time):
             return self
-        members = {name: self._member(name, is_shared=True)._overall() for name in self._named}
-        whole = MetricCollection({name: member.empty() for name, member in members.items()})
-        state = CompositeState.holding({name: member._rows.state for name, member in members.items()})
+        return self._of_totals({name: self._member(name, is_shared=True)._overall() for name in self._named})
+
+    def _of_totals(self, totals: dict[str, Metric]) -> Metric:
+        whole = MetricCollection({name: total.empty() for name, total in totals.items()})
+        state = CompositeState.holding({name: total._rows.state for name, total in totals.items()})
         return whole._over(state, self._rows.schema, self.omitted, is_view=True)
 
     def _objects(self, summary: Summaries, question: Question) -> list[list[Any]]:

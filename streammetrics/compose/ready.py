@@ -1,6 +1,6 @@
 """The usual metrics for each task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from ..batch import Label
@@ -20,7 +20,7 @@ from ..metrics.regression import (
 )
 from .collection import MetricCollection
 
-NanPolicy = Literal["raise", "omit"]
+NanPolicy = Literal["raise", "omit", "omit_cells"]
 
 REGRESSION = (
     MeanAbsoluteError,
@@ -50,7 +50,7 @@ def applicable(cls: Any, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def regression_metrics(
-    *, multioutput: str | Sequence[float] | None = None, nan_policy: NanPolicy = "raise"
+    *, multioutput: str | Sequence[float] | None = None, output_axis: int | None = None, nan_policy: NanPolicy = "raise"
 ) -> MetricCollection:
     """MAE, MSE, RMSE, the median and largest absolute error, R2 and explained variance.
 
@@ -59,7 +59,8 @@ def regression_metrics(
     >>> regression_metrics().update([1, 2, 3], [1, 2, 4]).compute()["r2_score"]
     0.5
     """
-    return _collection(REGRESSION, nan_policy, None, **({} if multioutput is None else {"multioutput": multioutput}))
+    said = {} if multioutput is None else {"multioutput": multioutput}
+    return _collection(REGRESSION, nan_policy, None, output_axis=output_axis, **said)
 
 
 def binary_metrics(
@@ -88,6 +89,8 @@ def multiclass_metrics(
     *,
     average: Literal["micro", "macro", "weighted"] | None = "macro",
     labels: Sequence[Label] | None = None,
+    exclude: Sequence[Label] | None = None,
+    class_names: Sequence[str] | Mapping[int, str] | None = None,
     class_axis: int | None = None,
     multilabel: Literal[False] | None = None,
     one_hot: bool = False,
@@ -95,6 +98,8 @@ def multiclass_metrics(
     nan_policy: NanPolicy = "raise",
 ) -> MetricCollection:
     """From labels or `(n, K)` scores: accuracy, precision, recall, F1, kappa and the confusion matrix.
+
+    `exclude` leaves classes out of the averages of precision, recall and F1.
 
     >>> multiclass_metrics().update([0, 1, 2, 2], [0, 1, 2, 0]).compute()["accuracy"]
     0.75
@@ -105,6 +110,8 @@ def multiclass_metrics(
         ignore_index,
         average=average,
         labels=labels,
+        exclude=exclude,
+        class_names=class_names,
         class_axis=class_axis,
         multilabel=multilabel,
         one_hot=one_hot,

@@ -13,6 +13,7 @@ from ..results import Objects, Values
 from ..results.values import Part
 from ..states.composite import AnyState, CompositeState
 from ..states.counts import ByClass
+from .classifier import AveragingMetric
 from .labels import LabelMetric
 from .outcomes import F1Score, OutcomeMetric, Precision, Recall
 
@@ -38,7 +39,7 @@ class Report(dict[str, Any]):
         return "\n".join(lines)
 
 
-class ClassificationReport(LabelMetric[Report]):
+class ClassificationReport(LabelMetric[Report], AveragingMetric[Report]):
     """Each class's precision, recall, F1 and support, then their averages. `target_names` renames the classes.
 
     >>> print(ClassificationReport().update(["a", "b", "b"], ["a", "a", "b"]).compute())
@@ -96,13 +97,15 @@ class ClassificationReport(LabelMetric[Report]):
             rows = np.transpose([*(column[slot] for column in columns[None]), support]).tolist()
             for name, row in zip(self._class_names(labels), rows, strict=True):
                 report[name] = dict(zip((*_COLUMNS, "support"), row, strict=True))
-            has_every_class = not self.multilabel and set(labels) >= set(counts.slot(slot).labels)
+            is_averaged = np.array([label not in self._excluded for label in labels], bool)
+            has_every_class = not (self.multilabel or self.exclude) and set(labels) >= set(counts.slot(slot).labels)
+            total = float(support[is_averaged].sum())
             for average in filter(None, columns):
                 values = [column[slot] for column in columns[average]]
                 if average == "micro" and has_every_class:
                     report["accuracy"] = values[0]
                 else:
-                    report[f"{average} avg"] = dict(zip(_COLUMNS, values, strict=True), support=float(support.sum()))
+                    report[f"{average} avg"] = dict(zip(_COLUMNS, values, strict=True), support=total)
             reports.append(report)
         return Objects(reports, map(_parts, reports))
 
@@ -116,7 +119,7 @@ class ClassificationReport(LabelMetric[Report]):
             mend = ", less any that is ignored" if self.labels else " too"
             found = f"there are {len(labels)} classes but {len(self.target_names)} target_names"
             raise ValueError(Message(found, "; name each of " if self.labels else "; give ", Setting("labels"), mend))
-        return self.target_names or map(str, labels)
+        return self.target_names or map(str, self._named(labels))
 
     def _values(self, summary: Any) -> Values:
         return self._reports(summary, lambda formula, counts: formula._values(counts).objects())

@@ -1,6 +1,6 @@
 """The confusion counts themselves, as a matrix or as cells."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -113,6 +113,8 @@ class ConfusionMatrix(LabelMetric[Array]):
 
     def _cells(self, counts: Counts) -> tuple[Counts, FloatArray]:
         cells = counts.among(self.labels) if self.labels else counts.with_columns()
+        if self.class_names:
+            cells = replace(cells, cells=cells.cells._replace(names=list(self._named(cells.cells.names))))
         if self.normalize is None:
             return cells, cells.weight
         line = {"true": cells.true, "pred": cells.pred, "all": cells.cells.runs.owners}[self.normalize]
@@ -127,7 +129,7 @@ class ConfusionMatrix(LabelMetric[Array]):
         if self.normalize:
             axes: dict[str, Any] = {"true": 2, "pred": 1, "all": (1, 2)}
             matrices = np.nan_to_num(matrices / matrices.sum(axes[self.normalize], keepdims=True))
-        return _EachAgainstTheRest(classes, matrices, counts.count, are_whole)
+        return _EachAgainstTheRest(self._named_classes(classes), matrices, counts.count, are_whole)
 
     def _values_when_empty(self, counts: Counts) -> Values:
         return self._values(counts)

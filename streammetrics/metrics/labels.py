@@ -1,23 +1,23 @@
 """Metrics of predicted labels that look at all classes together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from ..batch import Batch, Needs, Schema
-from ..batch.schema import LABEL_KIND, NUMBERS, TEXT
 from ..kernel import Array
 from ..metric import V
 from ..results import ByLabel, Fields, Objects, Scalars, Values
 from ..states.agreement import Agreement, Agreements
 from ..states.composite import AnyState
 from ..states.confusion import Confusion, Decision
-from ..states.counts import ByClass, Counts, Outcomes
-from ..states.moments import Moments
+from ..states.counts import ByClass, Classes, Counts, Outcomes
+from ..states.moments import Moments, OfPresentCells
 from ..states.totals import LabelTotals, Multilabel
-from .classifier import ClassifierMetric
+from .classifier import AveragingMetric, ClassifierMetric, kind_of_label
 from .intervals import OWN_FORMULA, of_mean, resampled, wilson
 from .means import ratio_moments, row_moments
 
@@ -27,13 +27,20 @@ class LabelMetric(ClassifierMetric[V]):
 
     Predictions are labels; or `(n, K)` scores, whose largest wins; or, given a `threshold`, one score a row,
     positive where it reaches the threshold. With `from_logits`, the threshold is still a probability.
+    With `multilabel`, it may be a list, with a threshold for each column.
     """
 
-    threshold: float | None = None
+    threshold: float | Sequence[float] | None = None
 
     def _check(self) -> None:
         super()._check()
-        self._limit("threshold", *((0, 1) if self.from_logits else (-np.inf, np.inf)))
+        low, high = (0, 1) if self.from_logits else (-np.inf, np.inf)
+        if not isinstance(self.threshold, tuple):
+            self._limit("threshold", low, high)
+        elif not self.multilabel:
+            raise ValueError("threshold must be one number, except in a multilabel task, where each label may have one")
+        elif not all(isinstance(each, int | float) and low <= each <= high for each in self.threshold or [None]):
+            raise ValueError(f"threshold must hold numbers from {low} to {high}, not {self.threshold!r:.200}")
 
     def _needs(self) -> Needs:
         has_threshold = self.threshold is not None
@@ -41,8 +48,8 @@ class LabelMetric(ClassifierMetric[V]):
 
     def _schema_of_settings(self) -> Schema:
         if not self.labels or self.multilabel:
-            return {}
-        return {LABEL_KIND: TEXT if isinstance(self.labels[0], str) else NUMBERS}
+            return super()._schema_of_settings()
+        return kind_of_label(self.labels[0])
 
     @property
     def _binary(self) -> bool:
@@ -59,23 +66,31 @@ class LabelMetric(ClassifierMetric[V]):
         return False
 
     def _new_state(self) -> AnyState:
-        self._multilabel = Multilabel(self._labels, self.threshold, self._logits)
-        if self._is_by_row:
-            return row_moments(self, self._row_values)
+        return row_moments(self, self._row_values) if self._is_by_row else self._new_counts()
+
+    @cached_property
+    def _multilabel(self) -> Multilabel:
+        threshold = tuple(self.threshold) if isinstance(self.threshold, Sequence) else self.threshold
+        return Multilabel(self._labels, threshold, self._logits)
+
+    def _new_counts(self) -> AnyState:
         if self.multilabel:
             return LabelTotals(self._multilabel)
-        if self.threshold is not None:
+        if isinstance(self.threshold, int | float):
             return Confusion(Decision(self._labels, True, self.pos_label, self.threshold, self._logits))
         return Confusion(Decision(self._labels, self._binary, self.pos_label if self._binary else None))
 
-    def _row_values(self, batch: Batch) -> tuple[Any, Any]:
+    def _row_values(self, batch: Batch) -> OfPresentCells:
+        return OfPresentCells(self._of_rows(self._row_outcomes(batch)))
+
+    def _row_outcomes(self, batch: Batch) -> Outcomes:
         true, pred = self._multilabel.indicators(batch)
-        if columns := self._chosen_columns:
-            true, pred = true[:, list(columns)], pred[:, list(columns)]
+        if columns := self._chosen_columns(true.shape[1]):
+            true, pred = true[:, columns], pred[:, columns]
         tp, actual, called = (
             np.einsum("ij->i", flags.view(np.uint8), dtype=np.float64) for flags in (true & pred, true, pred)
         )
-        return self._of_rows(Outcomes(tp, called - tp, actual - tp, true.shape[1] - actual - called + tp))
+        return Outcomes(tp, called - tp, actual - tp, batch.cells_in(columns) - actual - called + tp)
 
     def _of_rows(self, o: Outcomes) -> tuple[Any, Any]:
         """Each row's value, and whether it has one."""
@@ -86,8 +101,12 @@ class LabelMetric(ClassifierMetric[V]):
         """The labels that an array result runs over: `labels`, or the scores' columns, or those seen, sorted."""
         with self._summary() as counts:
             if isinstance(counts, Moments | Agreements):
-                return list(self.labels or (sorted(counts.labels) if isinstance(counts, Agreements) else ()))
-            return self._by_class(counts).classes.labels.tolist()
+                seen = sorted(counts.labels) if isinstance(counts, Agreements) else ()
+                return list(self._named(self.labels or seen))
+            return self._result_classes(counts).labels.tolist()
+
+    def _result_classes(self, counts: Counts) -> Classes:
+        return self._named_classes(self._by_class(counts).classes)
 
     def _by_class(self, counts: Counts) -> ByClass:
         return counts.by_class(self.labels, columns=self._has_our_formula)
@@ -103,13 +122,13 @@ class LabelMetric(ClassifierMetric[V]):
         return self._gathered([self._value(counts.slot(place)) for place in range(len(counts.count))], counts)
 
     def _as_values(self, numbers: Array, counts: Counts) -> Values:
-        return ByLabel(numbers, self._by_class(counts).classes) if self._is_by_class else Scalars(numbers)
+        return ByLabel(numbers, self._result_classes(counts)) if self._is_by_class else Scalars(numbers)
 
     def _gathered(self, values: list[Any], counts: Counts) -> Values:
         """From each slot's own value: a number, or an array over its classes."""
         if not np.ndim(values[0]):
             return Scalars(np.array(values, np.float64))
-        labels = (self._by_class(counts.slot(place)).classes.labels.tolist() for place in range(len(values)))
+        labels = (self._result_classes(counts.slot(place)).labels.tolist() for place in range(len(values)))
         return Objects(values, (zip([""] * len(v), own, v, strict=True) for own, v in zip(labels, values, strict=True)))
 
     def _intervals(self, counts: Any, confidence: float) -> tuple[Values, Values]:
@@ -195,12 +214,17 @@ class HammingLoss(_ShareOfRows):
         return Scalars(low), Scalars(high)
 
 
+def without(found: ByClass, labels: Sequence[Any]) -> ByClass:
+    """The other classes."""
+    return found.keeping(found.classes.labels.map(lambda label: label not in labels, bool)) if labels else found
+
+
 def _shares(counts: Counts) -> list[Array]:
     """The outcomes as shares of their slot's weight."""
     return [part / counts.classes.runs.spread(counts.total) for part in counts.outcomes]
 
 
-class BalancedAccuracy(LabelMetric[float]):
+class BalancedAccuracy(LabelMetric[float], AveragingMetric[float]):
     """The mean recall of the classes that occur in `y_true`; `adjusted` moves chance to 0.
 
     >>> BalancedAccuracy().update([0, 0, 0, 1], [0, 0, 0, 0]).compute()
@@ -211,10 +235,13 @@ class BalancedAccuracy(LabelMetric[float]):
     greater_is_better = True
 
     def _value(self, counts: Counts) -> Any:
-        (tp, _, fn, _), over_classes = counts.outcomes, counts.classes.runs.sum
-        classes = over_classes(tp + fn > 0)
-        mean = over_classes(np.nan_to_num(tp / (tp + fn))) / classes
-        return np.where(classes > 1, (mean * classes - 1) / (classes - 1), np.nan) if self.adjusted else mean
+        (_, runs), (tp, _, fn, _) = without(counts.by_class(), self._excluded)
+        mean = runs.sum(np.nan_to_num(tp / (tp + fn))) / runs.sum(tp + fn > 0)
+        if not self.adjusted:
+            return mean
+        # Chance guesses among every true class, whether or not its recall is averaged.
+        guessed = counts.classes.runs.sum(counts.outcomes.tp + counts.outcomes.fn > 0)
+        return np.where(guessed > 1, (mean * guessed - 1) / (guessed - 1), np.nan)
 
 
 class MatthewsCorrCoef(LabelMetric[float]):

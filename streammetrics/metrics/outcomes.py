@@ -8,11 +8,12 @@ from ..kernel import FloatArray
 from ..results import NumberOrArray, Values
 from ..settings import required
 from ..states.counts import ByClass, Counts, Outcomes
+from .classifier import AveragingMetric
 from .intervals import wilson
-from .labels import LabelMetric
+from .labels import LabelMetric, without
 
 
-class OutcomeMetric(LabelMetric[NumberOrArray]):
+class OutcomeMetric(LabelMetric[NumberOrArray], AveragingMetric[NumberOrArray]):
     """A ratio of one class's `Outcomes`. Define `_ratio`, as a numerator and a denominator.
 
     `average` is "binary" for `pos_label` alone, "micro" to pool the classes, "macro" or "weighted" for a mean
@@ -30,10 +31,20 @@ class OutcomeMetric(LabelMetric[NumberOrArray]):
     def _check(self) -> None:
         super()._check()
         self._choose("average", "samples" if self.multilabel else "binary", "micro", "macro", "weighted", None)
+        if self.exclude and self._binary:
+            raise ValueError("exclude leaves classes out of an average, so it needs one, such as average='macro'")
         if str(self.zero_division) == "warn":  # scikit-learn's default, which means 0
             self.zero_division = 0.0
-        if self.zero_division == self.zero_division:
-            self._choose("zero_division", 0, 1, np.nan)
+        if self._undefined == self._undefined and self._undefined not in (0, 1):
+            raise ValueError(f"zero_division must be one of 0, 1, nan, not {self.zero_division!r}")
+
+    @property
+    def _undefined(self) -> float:
+        """What a zero denominator gives."""
+        return self.zero_division
+
+    def _meaning(self) -> dict[str, Any]:
+        return super()._meaning() | {"zero_division": self._undefined}
 
     @property
     def _is_by_row(self) -> bool:
@@ -57,9 +68,7 @@ class OutcomeMetric(LabelMetric[NumberOrArray]):
             return counts.by_class([self._positive])
         # A class that only has a column of scores keeps its place in an array, but enters no average.
         found = counts.by_class(self.labels, columns=self.average is None)
-        if self.ignore_index is None:
-            return found
-        return found.keeping(found.classes.labels.map(lambda label: label != self.ignore_index, bool))
+        return without(found, self._ignored + (self._excluded if self.average else ()))
 
     def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
         raise NotImplementedError
@@ -70,7 +79,7 @@ class OutcomeMetric(LabelMetric[NumberOrArray]):
 
     def _divided(self, outcomes: Outcomes) -> FloatArray:
         numerator, denominator = self._ratio(outcomes)
-        return np.where(denominator > 0, numerator / denominator, self.zero_division)
+        return np.where(denominator > 0, numerator / denominator, self._undefined)
 
     def _value(self, counts: Counts) -> Any:
         if self.average not in ("macro", "weighted"):
@@ -148,17 +157,41 @@ class NegativePredictiveValue(OutcomeMetric):
         return o.tn, o.tn + o.fn
 
 
-class JaccardScore(OutcomeMetric):
-    """Intersection over union: `tp / (tp + fp + fn)`.
+class FalsePositiveRate(OutcomeMetric):
+    """Of the negative rows, the share predicted positive: `fp / (fp + tn)`.
 
-    >>> JaccardScore().update([0, 1, 1, 1], [1, 1, 1, 0]).compute()
+    >>> FalsePositiveRate().update([0, 0, 0, 0, 1], [1, 0, 0, 0, 1]).compute()
+    0.25
+    """
+
+    greater_is_better = False
+
+    def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
+        return o.fp, o.fp + o.tn
+
+
+class FalseNegativeRate(OutcomeMetric):
+    """Of the positive rows, the share predicted negative: `fn / (fn + tp)`.
+
+    >>> FalseNegativeRate().update([1, 1, 0], [1, 0, 0]).compute()
     0.5
     """
 
-    greater_is_better = True
+    greater_is_better = False
 
     def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
-        return o.tp, o.tp + o.fp + o.fn
+        return o.fn, o.fn + o.tp
+
+
+class SelectionRate(OutcomeMetric):
+    """The share of all rows that are predicted positive, whatever their truth.
+
+    >>> SelectionRate().update([0, 0, 0, 1], [1, 1, 0, 1]).compute()
+    0.75
+    """
+
+    def _ratio(self, o: Outcomes) -> tuple[FloatArray, FloatArray]:
+        return o.tp + o.fp, o.tp + o.fp + o.fn + o.tn
 
 
 def f_beta(beta: float, tp: Any, fp: Any, fn: Any) -> tuple[Any, Any]:

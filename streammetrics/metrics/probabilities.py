@@ -11,7 +11,7 @@ from ..kernel import Array, FloatArray, Out, kernel
 from ..states.composite import AnyState, CompositeState, Summaries
 from ..states.confusion import ClassTotals, Decision
 from ..states.counts import Counts
-from ..states.moments import Moments
+from ..states.moments import Moments, mean_of_cells
 from .classifier import ClassifierMetric
 from .intervals import wilson
 from .means import MeanLoss, RowMetric
@@ -28,7 +28,8 @@ class ScoreMetric(ClassifierMetric[float], RowMetric[float]):
     def _loss(self, batch: Batch) -> Any:
         scores = batch.class_scores(self.takes_probabilities and not self.from_logits)
         if self.multilabel:
-            return self._binary_loss(batch.indicators("y_true").ravel(), scores.ravel()).reshape(scores.shape).mean(1)
+            losses = self._binary_loss(batch.indicators("y_true").ravel(), scores.ravel())
+            return mean_of_cells(losses.reshape(scores.shape), batch)
         if scores.ndim == 1:
             return self._binary_loss(batch.positives(self.pos_label)[0], scores)
         return self._class_loss(batch.class_codes(self._labels, scores.shape[1]), scores)

@@ -14,12 +14,12 @@ from ..states.buckets import Buckets, Scoring
 from ..states.composite import AnyState
 from ..states.counts import Classes
 from ..states.folding import HIGH, LOW
+from ..states.moments import Moments, OfPresentCells
 from ..states.rankings import Ranking, Rankings, Sweep
-from ..states.totals import check_columns
 from .areas import delong, mean_precision, roc_area, within_rows
-from .classifier import ClassifierMetric
+from .classifier import AveragingMetric, ClassifierMetric
 from .intervals import OWN_FORMULA, of_mean, outruns_interval
-from .means import row_moments
+from .means import ratio_moments, row_moments
 
 ROUNDING = 1e-12
 
@@ -50,7 +50,7 @@ class BucketMetric(ClassifierMetric[V]):
     def classes(self) -> list[Any]:
         """The labels that a per-class result runs over."""
         with self._summary() as summary:
-            return list(self._columns(summary) if isinstance(summary, Rankings) else self.labels or ())
+            return list(self._columns(summary) if isinstance(summary, Rankings) else self._named(self.labels or ()))
 
     def rankings(self) -> dict[Any, Ranking]:
         """For each of `classes`, the scores of its positives and of its negatives."""
@@ -62,28 +62,33 @@ class BucketMetric(ClassifierMetric[V]):
         return np.where(scores == np.inf, np.inf, sigmoid(scores)) if self.from_logits else scores
 
     def _columns(self, rankings: Rankings) -> dict[Any, int]:
-        """The column of each class that the results cover."""
-        if rankings.width <= 1:
-            return {self._positive: 0} if rankings.width else {}
-        if columns := self._chosen_columns:
-            return dict(zip(columns, columns, strict=True))
-        labels = self.labels or range(rankings.width)
-        return {label: j for j, label in enumerate(labels) if label != self.ignore_index}
+        """The column of each class that the results cover, by what they call it."""
+        columns = self._columns_by_label(rankings.width)
+        return dict(zip(self._named(list(columns)), columns.values(), strict=True))
+
+    def _columns_by_label(self, width: int) -> dict[Any, int]:
+        if width <= 1:
+            return {self._positive: 0} if width else {}
+        if self.multilabel and self.labels and isinstance(self.labels[0], int):
+            return {label: int(label) for label in self.labels}
+        return {label: j for j, label in enumerate(self.labels or range(width)) if label not in self._ignored}
 
     def _ranking(self, rankings: Rankings) -> Ranking:
         """A task for each slot and class."""
         return rankings.of_columns(tuple(self._columns(rankings).values()))
 
 
-class RankingMetric(BucketMetric[NumberOrArray]):
+class RankingMetric(BucketMetric[NumberOrArray], AveragingMetric[NumberOrArray]):
     """One number from a `Sweep`. Define `_value`; it must not fall as true positives rise or false ones fall.
 
     Over several classes, `average` is "macro", "weighted" by positives, "micro" to pool them, or None for
     an array over `classes`. With `multilabel`, "samples" ranks each row's labels and averages over rows.
     "auto" is "macro", but refuses two columns of scores where the positive class alone would give another value.
+    An average is nan if the value of any class or row in it is, unless `skip_undefined` leaves those out.
     """
 
     average: Literal["auto", "macro", "weighted", "micro", "samples"] | None = "auto"
+    skip_undefined: bool = False
     greater_is_better = True
 
     def _check(self) -> None:
@@ -98,7 +103,11 @@ class RankingMetric(BucketMetric[NumberOrArray]):
 
     def _needs(self) -> Needs:
         is_open = self.average == "auto" and self.pos_label is None and not (self.multilabel or self._is_symmetric)
-        return replace(super()._needs(), not_two_columns=is_open)
+        return replace(super()._needs(), not_two_columns=is_open and not self.exclude)
+
+    def _columns_by_label(self, width: int) -> dict[Any, int]:
+        columns = super()._columns_by_label(width)
+        return {label: j for label, j in columns.items() if self.average is None or label not in self._excluded}
 
     def _meaning(self) -> dict[str, Any]:
         return super()._meaning() | {"average": "macro" if self.average == "auto" else self.average}
@@ -106,12 +115,20 @@ class RankingMetric(BucketMetric[NumberOrArray]):
     def _new_state(self) -> AnyState:
         return row_moments(self, self._row_values) if self.average == "samples" else super()._new_state()
 
-    def _row_values(self, batch: Batch) -> FloatArray:
-        flags, scores = batch.indicators("y_true"), batch.scores()
-        check_columns(self._labels, flags.shape[1])
-        if columns := self._chosen_columns:
-            flags, scores = (part.take(columns, axis=1) for part in (flags, scores))
-        return self._of_rows(*within_rows(flags, scores))
+    def _row_values(self, batch: Batch) -> Any:
+        flags, scores, known = self._scored_labels(batch)
+        area, precision = within_rows(flags, scores)
+        if batch.present is not None:  # unknown cells were ranked last, as negatives that every positive beat
+            absent, negatives = flags.shape[1] - known, flags.shape[1] - flags.sum(1)
+            area = np.divide(area * negatives - absent, negatives - absent, area * np.nan, where=negatives > absent)
+        values = self._of_rows(area, precision)
+        if not self.skip_undefined:
+            return OfPresentCells(values)
+        is_defined = (values == values) & flags.any(1)
+        return OfPresentCells((np.where(is_defined, values, 0.0), is_defined))
+
+    def _row_moments(self, rows: Moments) -> tuple[FloatArray, FloatArray]:
+        return ratio_moments(rows) if self.skip_undefined else (rows.mean(), rows.variance())
 
     def _of_rows(self, area: FloatArray, precision: FloatArray) -> FloatArray:
         raise NotImplementedError
@@ -142,19 +159,22 @@ class RankingMetric(BucketMetric[NumberOrArray]):
             return ByLabel(values, Classes.repeated(list(self._columns(rankings)), slots))
         if len(values) == slots:
             return Scalars(values)
-        if self.average != "weighted":
-            return Scalars(values.reshape(slots, -1).mean(1))
-        support = ranking.positives.weight.reshape(slots, -1)
-        return Scalars(np.where(support > 0, values.reshape(slots, -1) * support, 0).sum(1) / support.sum(1))
+        weights = ranking.positives.weight if self.average == "weighted" else np.ones(len(values))
+        if self.skip_undefined:
+            weights = np.where(values == values, weights, 0.0)
+        weighted = np.where(weights > 0, values * weights, 0.0)
+        return Scalars(weighted.reshape(slots, -1).sum(1) / weights.reshape(slots, -1).sum(1))
 
     def _values(self, rankings: Any) -> Values:
         if self.average == "samples":
-            return Scalars(rankings.mean()[:, 0])
+            return Scalars(self._row_moments(rankings)[0][:, 0])
+        if not self._columns(rankings):
+            return Scalars(np.full(len(rankings.count), np.nan))
         ranking = self._tasks(rankings)
         return self._averaged(self._of_each_task(ranking.sweep), ranking, rankings)
 
     def _bounds(self, rankings: Rankings) -> tuple[Values, Values] | None:
-        if self.average == "samples" or self._ranking(rankings).exact.all():
+        if self.average == "samples" or not self._columns(rankings) or self._ranking(rankings).exact.all():
             return None
         ranking = self._tasks(rankings)
         values, (lows, highs) = self._of_each_task(ranking.sweep), self._range(ranking)
@@ -163,11 +183,11 @@ class RankingMetric(BucketMetric[NumberOrArray]):
 
     def _intervals(self, rankings: Any, confidence: float) -> tuple[Values, Values]:
         if self.average == "samples":
-            low, high = of_mean(rankings.mean(), rankings.variance(), rankings.effective_size, confidence)
+            low, high = of_mean(*self._row_moments(rankings), rankings.effective_size, confidence)
             return Scalars(low[:, 0]), Scalars(np.minimum(high[:, 0], 1.0))
         if not self._has_our_formula and outruns_interval(type(self), "_ends"):
             raise self._refusal(OWN_FORMULA)
-        if rankings.width > 1 and self.average is not None:
+        if len(self._columns(rankings)) != 1 and self.average is not None:
             raise self._refusal("how its classes vary together is not kept; use average=None")
         ranking = self._tasks(rankings)
         low, high = self._ends(ranking, confidence)

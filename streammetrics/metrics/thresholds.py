@@ -141,3 +141,39 @@ class TPRAtFPR(ThresholdMetric):
     def _merit_given_totals(self, tp: FloatArray, fp: FloatArray, positives: Any, negatives: Any) -> FloatArray:
         rates = np.where(fp <= (self.max_fpr + ROUNDING) * negatives, tp / positives, 0)
         return np.where(negatives > 0, rates, np.nan)
+
+
+class PrecisionAtRecall(ThresholdMetric):
+    """The highest precision at a recall of `min_recall` or more.
+
+    >>> PrecisionAtRecall(0.9).update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).compute()
+    OperatingPoint(value=0.666..., threshold=0.35)
+    """
+
+    min_recall: float = required(kw_only=False)
+
+    def _check(self) -> None:
+        super()._check()
+        self._limit("min_recall", 0, 1)
+
+    def _merit_given_totals(self, tp: FloatArray, fp: FloatArray, positives: Any, negatives: Any) -> FloatArray:
+        return np.where((tp > 0) & (tp >= (self.min_recall - ROUNDING) * positives), tp / (tp + fp), 0)
+
+
+class SpecificityAtSensitivity(ThresholdMetric):
+    """The highest specificity at a sensitivity, or recall, of `min_sensitivity` or more.
+
+    >>> SpecificityAtSensitivity(0.9).update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).compute()
+    OperatingPoint(value=0.5, threshold=0.35)
+    """
+
+    min_sensitivity: float = required(kw_only=False)
+
+    def _check(self) -> None:
+        super()._check()
+        self._limit("min_sensitivity", 0, 1)
+
+    def _merit_given_totals(self, tp: FloatArray, fp: FloatArray, positives: Any, negatives: Any) -> FloatArray:
+        # A threshold that falls short ranks below a specificity of 0, so that it is never the one reported.
+        rates = np.where(tp >= (self.min_sensitivity - ROUNDING) * positives, 1 - fp / negatives, -1)
+        return np.where(negatives > 0, rates, np.nan)

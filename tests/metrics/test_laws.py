@@ -2,9 +2,10 @@
 
 import inspect
 
+import catalogue
 import numpy as np
 import pytest
-from catalogue import CASES, make_rows
+from catalogue import make_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as sk
@@ -14,6 +15,7 @@ from streammetrics.testing import assert_same, check_metric
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:sklearn")
 
+CASES = catalogue.CASES + catalogue.KEEPING_ROWS
 EXPORTED = {cls for cls in vars(sm).values() if inspect.isclass(cls) and issubclass(cls, sm.Metric)}
 BASES = {
     cls for cls in EXPORTED if cls.__name__.endswith("Metric") or cls in (sm.MeanLoss, sm.RegressionLoss, sm.ScoreLoss)
@@ -21,7 +23,7 @@ BASES = {
 
 
 def test_every_exported_metric_has_a_case():
-    assert {type(case.metric) for case in CASES} | {sm.Grouped, sm.Windowed} == EXPORTED - BASES
+    assert {type(case.metric) for case in CASES} | {sm.Grouped, sm.Windowed, sm.MultiTask} == EXPORTED - BASES
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -92,8 +94,9 @@ def test_the_scale_of_the_weights_does_not_matter(case, scale):
     rows, weights = make_rows(case.kind), np.random.default_rng(0).random(120)
     plain, scaled = (case.metric.empty().update(*rows, sample_weight=weights * by).records() for by in (1, scale))
     for one, other in zip(plain, scaled, strict=True):
-        is_sum = one["metric"].startswith("confusion") or one["metric"].endswith("support")
-        assert_same(other["value"] / (scale if is_sum else 1), one["value"])
+        is_sum = one["metric"].startswith(("confusion", "sum")) or one["metric"].endswith("support")
+        growth = 1 / case.metric.p if isinstance(case.metric, sm.MinkowskiDistance) else is_sum
+        assert_same(other["value"] / scale**growth, one["value"])
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
