@@ -39,7 +39,7 @@ bench: .venv-bench/ready
 .venv/ready: EXTRAS = plot
 .venv-test/ready .venv-floors/ready: EXTRAS = test,plot
 .venv-floors/ready: PINS = $(FLOORS)
-.venv-integrations/ready: EXTRAS = test,test-integrations,lint,plot,torch,lightning,transformers,dask,spark
+.venv-integrations/ready: EXTRAS = test,test-integrations,lint,plot,torch,lightning,accelerate,transformers,dask,spark
 .venv-bench/ready: EXTRAS = bench,plot,spark
 .venv-integrations/ready .venv-bench/ready: FIRST = $(TORCH)
 

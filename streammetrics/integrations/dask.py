@@ -1,16 +1,17 @@
 """Dask: DataFrames, and files spread over a cluster."""
 
 import functools
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from ..errors import needs_extra
+from ..errors import DataError, needs_extra
 from ..logs.request import Columns, Names, Options
 from ..logs.result import RunResult
 from ..logs.run import Run
-from ..logs.shards import Markers, count_shard, merge_shards, table_options, with_frame
+from ..logs.shards import Markers, Shard, count_shard, merge_shards, table_options, with_frame
 from ..logs.source import is_pipe
 from ..metric import Metric
 
@@ -20,6 +21,8 @@ with needs_extra("dask"):
 
 M = TypeVar("M", bound=Metric)
 _FAN_IN = 8
+_PRINTED_CONTAINER = re.compile(r"\[\s*(([-\d'\[]|True|False|nan|np\.).*)?\]|\([-\d'].*,.*\)|\{'.*\}", re.DOTALL)
+"""How Python prints a list, array, tuple or dict. Labels such as "[PAD]" and "(0, 10]" do not match."""
 
 
 def evaluate(
@@ -45,9 +48,28 @@ def evaluate(
     columns = Columns(y_true, y_pred, y_score, sample_weight, group, time, values).suiting(metric)
     options = table_options(na_values, fold_keys, skip_unlabelled, skip_bad_rows)
     partitions = frame[columns.roots(list(frame.columns))].to_delayed()
-    count = delayed(functools.partial(count_shard, metric.empty(), columns, options))
+    count = delayed(functools.partial(_count, metric.empty(), columns, options))
     shards = [count([partition]) for partition in partitions] or [count([])]
     return with_frame(metric, _tree(shards, merge_shards).compute())
+
+
+def _count(metric: Metric, columns: Columns, options: Options, partitions: list[Any]) -> Shard:
+    for partition in partitions:
+        for name in partition.columns:
+            if name not in columns.arguments.get("group", ()) and partition[name].dtype == "string":
+                _refuse_printed_containers(name, partition[name])
+    return count_shard(metric, columns, options, partitions)
+
+
+def _refuse_printed_containers(name: str, texts: Any) -> None:
+    """Dask turns every column of Python objects into text, which could then pass for labels."""
+    for text in texts.dropna().head(1):
+        if _PRINTED_CONTAINER.fullmatch(text):
+            raise DataError(
+                f"column {name!r} holds text such as {text!r:.60}, as Dask makes of lists and dicts; before making the "
+                'frame, call dask.config.set({"dataframe.convert-string": False}). If these are labels, make the '
+                'column a "category"'
+            )
 
 
 def _tree(shards: list[Any], combine: Callable[[list[Any]], Any]) -> Any:

@@ -14,6 +14,12 @@ os.environ.update(
 )
 
 
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    """Trainers write their checkpoints and logs to the current one."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def ranks(tmp_path):
     """Runs a script on real processes, which meet through a file, and returns what each printed."""

@@ -9,6 +9,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask import config
 from distributed import Client, LocalCluster
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import SparkSession
@@ -56,6 +57,29 @@ def test_dask(client):
         dask.evaluate(sm.Mean(), frame, y_true="lable")
     with pytest.raises(sm.DataError, match="not a label"):
         dask.evaluate(sm.Accuracy(), frame, y_true="label", y_pred="p")
+
+
+@pytest.mark.parametrize(
+    ("metric", "truth", "predictions"),
+    [
+        (sm.Accuracy(), [0, 1], [[0.9, 0.1], [0.8, 0.2]]),
+        (sm.Accuracy(), [0, 1], list(np.array([[9.0, 1.0], [8.0, 2.0]]))),
+        (sm.HammingLoss(multilabel=True), [[1, 0], [0, 1]], [[1, 1], [1, 1]]),
+    ],
+)
+def test_lists_that_dask_turned_into_text_stop_with_advice_that_works(client, metric, truth, predictions):
+    rows = pd.DataFrame({"y_true": truth, "y_pred": predictions})
+    with pytest.raises(sm.DataError, match="convert-string"):
+        dask.evaluate(metric, dd.from_pandas(rows, 2))
+    with config.set({"dataframe.convert-string": False}):
+        assert dask.evaluate(metric, dd.from_pandas(rows, 2)).compute() == 0.5
+
+
+def test_labels_in_brackets_are_not_taken_for_lists(client):
+    rows = pd.DataFrame({"y_true": ["[PAD]", "(0, 10]", "[0, 10)", "[TAG]"], "y_pred": ["[PAD]"] * 4, "g": "[1, 2]"})
+    assert dask.evaluate(sm.Grouped(sm.Accuracy()), dd.from_pandas(rows, 4), group="g").compute() == {"[1, 2]": 0.25}
+    rows = pd.DataFrame({"y_true": ["[0, 5]", "[6, 9]"], "y_pred": ["[0, 5]"] * 2})
+    assert dask.evaluate(sm.Accuracy(), dd.from_pandas(rows, 2).astype("category")).compute() == 0.5
 
 
 def test_killing_a_dask_worker_leaves_the_answer_unchanged(client, tmp_path):

@@ -1,4 +1,4 @@
-"""PyTorch, Lightning and Transformers, on real processes."""
+"""PyTorch on real processes, and tensors of every kind."""
 
 import re
 import subprocess
@@ -28,14 +28,6 @@ def test_resuming_at_another_world_size(ranks):
     ranks(2, ON_RANKS, "first_half")
     ranks(3, ON_RANKS, "second_half")
     ranks(1, ON_RANKS, "second_half")
-
-
-def test_lightning(ranks):
-    ranks(2, ON_RANKS, "lightning_epochs")
-
-
-def test_transformers(ranks):
-    ranks(2, ON_RANKS, "transformers_trainer")
 
 
 def test_the_torch_example(ranks):
