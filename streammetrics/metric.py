@@ -222,7 +222,10 @@ class Metric(Configured, Generic[V]):
 
     def _reduced(self, arguments: Arguments) -> Arguments:
         """The arguments of `update`, with class scores reduced where they lie if that saves copying them."""
-        return self._plan.applied(arguments, ARGUMENTS) if self._plan else arguments
+        whole, y_pred, y_score = map(arguments.get, ("y_true", "y_pred", "y_score"))
+        if y_pred is y_score is None and isinstance(whole, Mapping):  # whose other entries may be large
+            return arguments | {"y_true": self._reduced({name: whole[name] for name in ARGUMENTS if name in whole})}
+        return self._plan.applied(arguments) if self._plan else arguments
 
     @untraced
     def step(self, y_true: Any = None, y_pred: Any = None, **arguments: Any) -> V:

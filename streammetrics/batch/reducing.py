@@ -5,7 +5,7 @@ Every row is reduced, even one that will be dropped or refused: to know which wo
 
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,14 +33,12 @@ class Plan(NamedTuple):
     labels: tuple[Label, ...] | None
     axis: int
 
-    def applied(self, arguments: Arguments, names: tuple[str, ...]) -> Arguments:
-        """The arguments of `update`, whose `names` these are, with a stand-in for class scores that gain by one."""
+    def applied(self, arguments: Arguments) -> Arguments:
+        """The arguments of `update`, with a stand-in for class scores that gain by one."""
         truth = arguments.get("y_true")
         given = [name for name in ("y_pred", "y_score") if arguments.get(name) is not None]
-        if not given and isinstance(truth, Mapping):
-            return arguments | {"y_true": self.applied({name: truth[name] for name in names if name in truth}, names)}
         if not given and isinstance(truth, tuple) and len(truth) == 2 and truth[1] is not None:
-            return self.applied(arguments | {"y_true": truth[0], "y_pred": truth[1]}, names)
+            return self.applied(arguments | {"y_true": truth[0], "y_pred": truth[1]})
         return arguments | {name: self._reduced(arguments[name], truth) for name in given}
 
     def _reduced(self, given: Any, truth: Any) -> Any:

@@ -17,9 +17,18 @@ def is_on_device(value: Any) -> bool:
     return is_tensor(value) and not value.is_cpu
 
 
+def is_out_of_reach(value: Any) -> bool:
+    """Whether it is a tensor that is not simply in this process's main memory."""
+    return is_tensor(value) and (not value.is_cpu or value.is_nested or _is_distributed(value))
+
+
+def _is_distributed(tensor: Tensor) -> bool:
+    return hasattr(tensor, "full_tensor")
+
+
 def dense(tensor: Tensor) -> Tensor:
     """An ordinary tensor on the same device, with no gradient."""
-    if hasattr(tensor, "full_tensor"):
+    if _is_distributed(tensor):
         raise DataError(
             "a DTensor may stand for this rank's rows or for every rank's; pass its to_local() if the ranks share "
             "out rows and will be merged, or else its full_tensor()"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .scores import ReducedScores
-from .tensors import Tensor, dense, is_on_device, is_tensor
+from .tensors import Tensor, dense, is_out_of_reach, is_tensor
 
 Arguments = dict[str, Any]
 
@@ -38,7 +38,7 @@ class Parcel:
         tensors: list[tuple[Tensor, _Place]] = []
 
         def stowed(value: Any) -> Any:
-            if not is_on_device(value):
+            if not is_out_of_reach(value):
                 return _copied(value) if copies_the_rest else value
             tensor = dense(value)
             place = _Place(self.size, tensor.numel() * tensor.element_size(), tensor.dtype, tuple(tensor.shape))
@@ -86,7 +86,7 @@ class Shipment:
 
 
 def holds_device_tensors(value: Any) -> bool:
-    return is_on_device(value) or any(map(holds_device_tensors, _likely_tensors(value)))
+    return is_out_of_reach(value) or any(map(holds_device_tensors, _likely_tensors(value)))
 
 
 def fetched(arguments: Arguments) -> Arguments:
