@@ -81,7 +81,8 @@ def tokens():
         return classifiers.MulticlassAccuracy(9, average="micro", **UNCHECKED)
 
     def weigh(peer, tags, truth, sample_weight):
-        peer.update(tags == truth, sample_weight[:, None])
+        # With its checks off, MeanMetric ignores weights. Every batch here has the same, so scaling does as well.
+        peer.update((tags == truth) * (sample_weight / sample_weight.mean())[:, None])
 
     def by_group(peers, tags, truth, group):
         for key, peer in enumerate(peers):

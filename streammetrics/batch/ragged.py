@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import DataError
 from ..kernel import IntArray
-from .columns import Column, column
+from .columns import Column, column, take
 
 
 def sequences(values: Any) -> list[Any] | None:
@@ -30,15 +30,17 @@ def lengths_of(samples: list[Any]) -> IntArray:
 
 
 def flattened(values: Any, name: str, lengths: IntArray) -> Column:
-    """An argument with an entry for each token, end to end. One with no sequences in it is only converted."""
+    """An argument with an entry for each token, end to end. An entry for each sample is repeated, and a scalar stays."""
     samples = sequences(values)
     if samples is None:
         whole = column(values, name)
-        if name.startswith("y_"):
+        if name.startswith("y_") or name == "values":
             raise DataError(f"y_true has a sequence for each sample, so {name} needs one too")
-        return whole
-    if len(samples) != len(lengths):
-        raise DataError(f"{name} has {len(samples)} samples, but y_true has {len(lengths)}")
+        if not whole.ndim:
+            return whole
+        _check_count(len(whole), name, lengths)
+        return take(whole, np.arange(len(lengths)).repeat(lengths))
+    _check_count(len(samples), name, lengths)
     if (differs := lengths_of(samples) != lengths).any():
         at = differs.argmax()
         raise DataError(f"sample {at} has length {len(samples[at])} in {name}, but {lengths[at]} in y_true")
@@ -49,6 +51,11 @@ def flattened(values: Any, name: str, lengths: IntArray) -> Column:
         raise
     except (ValueError, TypeError, RuntimeError) as error:
         raise DataError(f"the samples of {name} cannot be put end to end: {error}") from None
+
+
+def _check_count(samples: int, name: str, lengths: IntArray) -> None:
+    if samples != len(lengths):
+        raise DataError(f"{name} has {samples} samples, but y_true has {len(lengths)}")
 
 
 def _joined(samples: list[Any]) -> Any:
