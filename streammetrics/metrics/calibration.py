@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from ..batch import Batch
-from ..batch.scores import best_classes, by_row, log_probability, picked, sigmoid
+from ..batch import scores as reductions
+from ..batch.scores import Reduction, sigmoid
 from ..kernel import Array, FloatArray
 from ..metric import V
 from ..results import Objects, Scalars, Values
@@ -107,14 +108,17 @@ class BinnedMetric(ClassifierMetric[V]):
 
     def _forecast(self, batch: Batch) -> tuple[Array, Array]:
         """Whether each row's event happened, and its probability."""
-        scores = batch.class_scores(probabilities=not self.from_logits)
+        scores = batch.class_scores(probabilities=not self.from_logits, finite=False)
         if scores.ndim == 1 or self.pos_label is not None:
             scores = batch.binary_scores(scores, self._labels, self.pos_label, self._logits)
             return batch.positives(self.pos_label)[0], sigmoid(scores) if self.from_logits else scores
-        codes, best = batch.class_codes(self._labels, scores.shape[1]), best_classes(scores)
+        codes, best = batch.class_codes(self._labels, scores.shape[1]), reductions.best_classes(scores)
         if self.from_logits:
-            return best == codes, np.exp(log_probability(scores, best))
-        return best == codes, by_row(picked, scores, best, light=True)
+            return best == codes, np.exp(reductions.best_log_probability(scores, best))
+        return best == codes, reductions.highest(scores, best)
+
+    def _reductions(self) -> frozenset[Reduction] | None:
+        return frozenset([reductions.best_log_probability]) if self.from_logits else reductions.PROBABILITY_CHECKS
 
     def bins(self) -> FilledBins:
         """The bins that have rows."""

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..batch import Batch
-from ..batch.scores import by_row, log_probability, picked, sigmoid, softmax
+from ..batch import scores as reductions
+from ..batch.scores import Reduction, sigmoid
 from ..errors import DataError
 from ..kernel import Array, FloatArray, Out, kernel
 from ..states.composite import AnyState, CompositeState, Summaries
@@ -26,13 +27,24 @@ class ScoreMetric(ClassifierMetric[float], RowMetric[float]):
     """Whether scores must be probabilities, unless they are logits."""
 
     def _loss(self, batch: Batch) -> Any:
-        scores = batch.class_scores(self.takes_probabilities and not self.from_logits)
+        scores = batch.class_scores(self.takes_probabilities and not self.from_logits, finite=False)
         if self.multilabel:
             losses = self._binary_loss(batch.indicators("y_true").ravel(), scores.ravel())
             return mean_of_cells(losses.reshape(scores.shape), batch)
         if scores.ndim == 1:
             return self._binary_loss(batch.positives(self.pos_label)[0], scores)
         return self._class_loss(batch.class_codes(self._labels, scores.shape[1]), scores)
+
+    @property
+    def _reduction(self) -> Reduction | None:
+        """All that `_class_loss` reads of the scores, if it is one number a row."""
+        return None
+
+    def _reductions(self) -> frozenset[Reduction] | None:
+        if self._reduction is None:
+            return None
+        are_probabilities = self.takes_probabilities and not self.from_logits
+        return (reductions.PROBABILITY_CHECKS if are_probabilities else frozenset()) | {self._reduction}
 
     def _of_rows(self, batch: Batch) -> Any:
         return self._loss(batch)
@@ -65,16 +77,20 @@ class _CrossEntropy(ScoreMetric):
         margin = _margins(positive, scores)
         return np.log1p(np.exp(-abs(margin))) - np.minimum(margin, 0)
 
+    @property
+    def _reduction(self) -> Reduction:
+        return reductions.log_probability if self.from_logits else reductions.true_score
+
     def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
-        if self.from_logits:
-            return -log_probability(scores, codes)
-        return _surprise(np.ones(len(codes), bool), by_row(picked, scores, codes, light=True))
+        own = self._reduction(scores, codes)
+        return _negated(own) if self.from_logits else _surprise(np.ones(len(codes), bool), own)
 
 
 class LogLoss(_CrossEntropy, ScoreLoss):
     """Cross-entropy: the mean of `-log` of the true label's probability; its sum with `normalize=False`.
 
-    Probabilities are clipped to float64's epsilon, so a certain mistake costs 36.04. Logits are not clipped.
+    Probabilities are clipped to float64's epsilon, so a certain mistake costs 36.04, as does a logit of `-inf`
+    for the true class. Other logits are not clipped.
 
     >>> round(LogLoss().update([1, 1], [0.8, 0.4]).compute(), 4)
     0.5697
@@ -107,12 +123,12 @@ class _SquaredMiss(ScoreMetric):
         miss = np.subtract(sigmoid(scores) if self.from_logits else scores, positive, dtype=np.float64)
         return 2 * self._scale(2) * miss**2
 
-    def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
-        def squares(xp: Any, block: Any, true: Any) -> Any:
-            block = softmax(xp, block) if self.from_logits else block
-            return xp.einsum("ij,ij->i", block, block) - 2 * picked(xp, block, true) + 1
+    @property
+    def _reduction(self) -> Reduction:
+        return reductions.squared_miss_of_softmax if self.from_logits else reductions.squared_miss
 
-        return self._scale(scores.shape[1]) * by_row(squares, scores, codes)
+    def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
+        return self._scale(scores.shape[1]) * self._reduction(scores, codes)
 
 
 class BrierScore(_SquaredMiss, ScoreLoss):
@@ -185,12 +201,18 @@ class HingeLoss(ScoreLoss):
     def _binary_loss(self, positive: Array, scores: Array) -> FloatArray:
         return np.maximum(1 - _margins(positive, scores), 0)
 
-    def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
-        def margins(xp: Any, block: Any, true: Any) -> Any:
-            own = xp.arange(block.shape[1], device=block.device) == true[:, None]
-            return picked(xp, block, true) - xp.amax(xp.where(own, -np.inf, block), 1)
+    @property
+    def _reduction(self) -> Reduction:
+        return reductions.margin
 
-        return np.maximum(1 - by_row(margins, scores, codes), 0)
+    def _class_loss(self, codes: Array, scores: Any) -> FloatArray:
+        return np.maximum(1 - self._reduction(scores, codes), 0)
+
+    def _loss(self, batch: Batch) -> Any:
+        losses = super()._loss(batch)
+        if batch.y_score.ndim > batch.y_true.ndim:
+            batch.require(losses < np.inf, "y_true", "is a class scored -inf, so its hinge loss has no limit")
+        return losses
 
 
 class TopKAccuracy(ScoreMetric):
@@ -211,15 +233,12 @@ class TopKAccuracy(ScoreMetric):
         super()._check()
         self._limit("k", 1, 2**31, int)
 
-    def _class_loss(self, codes: Array, scores: Any) -> Any:
-        def ahead(xp: Any, block: Any, true: Any) -> Any:
-            own, later = (
-                picked(xp, block, true)[:, None],
-                xp.arange(block.shape[1], device=block.device) > true[:, None],
-            )
-            return ((block > own) | ((block == own) & later)).sum(1)
+    @property
+    def _reduction(self) -> Reduction:
+        return reductions.classes_ahead
 
-        hits = by_row(ahead, scores, codes, light=True) < self.k
+    def _class_loss(self, codes: Array, scores: Any) -> Any:
+        hits = self._reduction(scores, codes) < self.k
         return hits, hits
 
     def _row_moments(self, hits: Moments) -> tuple[FloatArray, FloatArray]:
@@ -237,6 +256,15 @@ def _surprise(happened: Array, probabilities: Array) -> FloatArray:
     odds = np.empty(len(happened))
     _one_in(happened, probabilities, odds)
     return np.log(odds, odds)  # NumPy's logarithm is vectorised, and a kernel's is not
+
+
+@kernel
+def _negated(log_probabilities: Array) -> FloatArray:
+    """With a probability of 0 clipped, as `_one_in` clips it."""
+    losses = np.empty(len(log_probabilities))
+    for i in range(len(losses)):
+        losses[i] = -log_probabilities[i] if log_probabilities[i] > -np.inf else -np.log(_EPSILON)
+    return losses
 
 
 @kernel
