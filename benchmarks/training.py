@@ -1,5 +1,7 @@
 """Tensors as a training loop has them."""
 
+from itertools import chain
+
 import torch
 import torchmetrics as tm
 import torchmetrics.classification as classifiers
@@ -107,12 +109,21 @@ def tokens():
         group=torch.arange(32) % 4,
     )
     lengths = (8 + whole(120, 32)).tolist()
+    ragged = [[row[:length] for row, length in zip(part, lengths, strict=True)] for part in (truth, tags)]
     yield race(
-        "Macro F1, 32 ragged sequences",
+        "Macro F1, 32 ragged lists",
         100,
         lambda: sm.F1Score(average="macro"),
         lambda: classifiers.MulticlassF1Score(9, **UNCHECKED),
-        [[row[:length] for row, length in zip(part, lengths, strict=True)] for part in (truth, tags)],
+        [[row.tolist() for row in part] for part in ragged],
+        lambda peer, *pair: peer.update(*(torch.tensor([*chain(*part)]) for part in pair)),
+    )
+    yield race(
+        "Macro F1, 32 ragged tensors",
+        100,
+        lambda: sm.F1Score(average="macro"),
+        lambda: classifiers.MulticlassF1Score(9, **UNCHECKED),
+        ragged,
         lambda peer, tags, truth: peer.update(torch.cat(tags), torch.cat(truth)),
     )
 

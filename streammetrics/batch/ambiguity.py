@@ -29,6 +29,11 @@ def refuse_indicators(y_true: Column, y_pred: Column, has_multilabel_form: bool)
         raise matrix_refusal("the labels are a matrix of 0 and 1", has_multilabel_form)
 
 
+def has_a_class_above_1(y_true: Array) -> bool:
+    """A quick sign that the truth is not an indicator matrix. Its first sample usually shows it."""
+    return y_true.dtype.kind in "iu" and (y_true.item(0) > 1 or bool(y_true[0].max() > 1))
+
+
 def _is_indicator(values: Column) -> bool:
     """Whether there is nothing but 0, 1 and missing values."""
     if isinstance(values, Categorical):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import DataError
 from ..kernel import IntArray
-from .columns import Categorical, Column, column, to_host
+from .columns import Categorical, Column, column
 from .needs import Needs
 
 Shape = tuple[int, ...]
@@ -69,10 +69,10 @@ class Layout:
         if not are_alike(tuple(values.shape), self.shape):
             raise DataError(f"{name} has shape {tuple(values.shape)}, but y_true has shape {self.shape}")
         if self.axis is None:
-            return to_host(values).reshape(self.size)
+            return values.reshape(self.size)
         if self.axis == len(self.shape) - 1:
-            return to_host(values).reshape(self.size, -1)
-        return _moved_last(to_host(values).reshape(self.shape), self.axis, self.size)
+            return values.reshape(self.size, -1)
+        return _moved_last(values.reshape(self.shape), self.axis, self.size)
 
     def predictions(self, name: str, values: Column, needs: Needs) -> Column:
         """Predictions like the truth; or where the truth is labels, one for each row, or a score for each class."""
@@ -80,7 +80,7 @@ class Layout:
         if self.axis is not None and not needs.one_hot:
             return self.like_truth(name, values)
         if are_alike(have, self.rows):
-            return to_host(values).reshape(self.size)
+            return values.reshape(self.size)
         if needs.tokens and len(have) > 1 - (not self.rows):
             axis = -1 if needs.class_axis is None or len(have) == 1 else needs.class_axis
             if self.lengths is not None and axis > 0:
@@ -94,7 +94,7 @@ class Layout:
 
     def by_row(self, name: str, values: Column) -> Column:
         """A weight, flag, key or time for each row, from one for each row, for each sample or for the whole batch."""
-        have, values = tuple(values.shape), to_host(values)
+        have = tuple(values.shape)
         if are_alike(have, self.rows):
             return values.reshape(self.size)
         if isinstance(values, Categorical):

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError
-from ..kernel import Array, IntArray
+from ..kernel import Array
 from . import ambiguity, ragged
 from .batch import Batch
-from .columns import Column, column, converter, to_host
+from .columns import Column, column, converter
 from .dropping import Dropper, any_by_row, as_flags
 from .layout import Layout, are_alike
 from .needs import Needs
@@ -33,6 +33,8 @@ class BatchReader:
         self.takes_classes_last = needs.tokens and needs.class_axis in (None, 1, -1)
         self.keeps_all = ignore_index is None and nan_policy == "raise"
         self.checks_class_scores = needs.probabilities or needs.not_two_columns
+        # Outputs are never ragged, since a batch whose lists happened to be of one length would mean another thing.
+        self.takes_ragged = not (needs.columns or needs.one_hot)
         self.takes_usual = not (needs.time or needs.one_hot or needs.samples or (needs.values and needs.compares))
 
     def read(self, schema: Schema, is_first: Callable[[], bool], arguments: tuple[Any, ...]) -> Batch:
@@ -46,7 +48,7 @@ class BatchReader:
             return Batch(schema, np.empty(0), None, None)
         if not self.needs.one_hot and lengths is None:
             self._refuse_ambiguous(columns, is_first)
-        layout = Layout.of(shape, self.needs) if lengths is None else Layout(shape, shape[:1], None, lengths)
+        layout = Layout.of(shape, self.needs) if lengths is None else Layout(shape, shape[:1], None, np.array(lengths))
         columns = {name: self._lined_up(name, values, layout) for name, values in columns.items()}
         masks = [as_flags(columns["mask"])] if "mask" in columns else []
         masks += [self._shown(name, value, layout) for name, value in given.items() if _is_masked_array(value)]
@@ -62,18 +64,9 @@ class BatchReader:
         batch.values, batch.sample_sizes = columns.get("values"), layout.sample_sizes
         return self._checked(self._dropper.drop(batch, masks))
 
-    def _converted(self, given: dict[str, Any]) -> tuple[dict[str, Any], IntArray | None]:
+    def _converted(self, given: dict[str, Any]) -> tuple[dict[str, Any], list[int] | None]:
         """Each argument as a column; and if the truth is ragged, so that they are flat, the length of each sample."""
-        lengths = None
-        try:
-            y_true = column(given["y_true"], "y_true")
-        except DataError:
-            # Outputs are never ragged, since a batch whose lists happened to be of one length would mean another thing.
-            samples = None if self.needs.columns or self.needs.one_hot else ragged.sequences(given["y_true"])
-            lengths = ragged.lengths_of(samples or [])
-            if len(np.unique(lengths)) < 2:
-                raise
-            y_true = ragged.flattened(samples, "y_true", lengths)
+        y_true, lengths = self._truth(given["y_true"])
         is_one_sample = lengths is None and tuple(y_true.shape[:1]) in ((), (1,))
         convert: Any = column if lengths is None else functools.partial(ragged.flattened, lengths=lengths)
         columns = {
@@ -82,6 +75,16 @@ class BatchReader:
             if name != "y_true"
         }
         return {"y_true": y_true} | columns, lengths
+
+    def _truth(self, y_true: Any) -> tuple[Column, list[int] | None]:
+        lengths = ragged.uneven_lengths(y_true) if self.takes_ragged and type(y_true) is list else None
+        if lengths is None:
+            try:
+                return column(y_true, "y_true"), None
+            except DataError:  # a library's column is looked into only now, since that is slow
+                if not self.takes_ragged or (lengths := ragged.uneven_lengths(y_true)) is None:
+                    raise
+        return ragged.flattened(y_true, "y_true", lengths), lengths
 
     def _lined_up(self, name: str, values: Any, layout: Layout) -> Column:
         """An argument with one leading axis of rows, and a second only for outputs, labels or classes."""
@@ -152,7 +155,9 @@ class BatchReader:
         if y_true.ndim == 0 == second.ndim:
             y_true, second = y_true.reshape(1), second.reshape(1)
             extras = extras and (_as_column(extras[0]), _as_column(extras[1]), _as_column(extras[2]))
-        if y_true.ndim != 1 or not 0 < second.ndim <= 2 or len(y_true) != len(second):
+        if y_true.ndim != 1:
+            return self._read_alike(schema, y_true, second, extras or (None, None, None))
+        if not 0 < second.ndim <= 2 or len(y_true) != len(second):
             return None
         if self.is_ambiguous if second.ndim == 1 else second.shape[1] < 2 or not self.takes_classes_last:
             return None
@@ -166,6 +171,24 @@ class BatchReader:
         if not (weights is mask is None and self.keeps_all):
             batch = self._dropper.drop(batch, () if mask is None else (as_flags(mask),))
         return self._checked(batch) if self.checks_class_scores else batch
+
+    def _read_alike(self, schema: Schema, y_true: Column, second: Column, extras: tuple[Column, ...]) -> Batch | None:
+        """The rest of `read_usual`: two arrays of one shape, of several axes, that can have only one meaning."""
+        needs, (weights, mask, group) = self.needs, extras
+        if not (type(y_true) is type(second) is np.ndarray and y_true.shape == second.shape and y_true.size):
+            return None
+        if self.is_ambiguous or (group is not None and group.ndim > 1):
+            return None
+        if needs.tokens and not needs.said_tokens and (needs.scores or not ambiguity.has_a_class_above_1(y_true)):
+            return None
+        layout = Layout.of(y_true.shape, needs)
+        rows = layout.like_truth("y_true", y_true)
+        second = rows if second is y_true else layout.like_truth("y_pred", second)
+        batch = Batch(schema, rows, second, second)
+        batch.sample_weight = None if weights is None else layout.by_row("sample_weight", weights)
+        batch.group = None if group is None else (layout.by_row("group", group),)
+        masks = () if mask is None else (as_flags(self._lined_up("mask", mask, layout)),)
+        return self._checked(self._dropper.drop(batch, masks))
 
     def _wanted(self, given: dict[str, Any]) -> dict[str, Any]:
         """The arguments that this metric reads, with a batch given as one object taken apart."""
@@ -217,7 +240,14 @@ class _UsualConverters(dict[type, Any]):
     def __missing__(self, kind: type) -> Any:
         if kind.__name__ not in ("ndarray", "Tensor", "list", "Series", "float", "int", "str"):
             raise KeyError(kind)
-        return self.setdefault(kind, converter(kind))
+        return self.setdefault(kind, _even_list if kind is list else converter(kind))
+
+
+def _even_list(values: list[Any]) -> Column:
+    """Most ragged lists show it at their ends, which saves converting them in vain."""
+    if values and type(values[0]) not in (float, int, str) and ragged.uneven_lengths([values[0], values[-1]]):
+        raise TypeError("it is ragged")
+    return converter(list)(values)
 
 
 _USUAL = _UsualConverters()
@@ -249,4 +279,4 @@ def _keys(group: Any, convert: Callable[[Any, str], Column], is_one_sample: bool
         group = list(group)
     if (names := column_names(group)) is not None:
         group = tuple(group[name] for name in names)
-    return tuple(to_host(convert(part, "group")) for part in (group if type(group) is tuple else (group,)))
+    return tuple(convert(part, "group") for part in (group if type(group) is tuple else (group,)))

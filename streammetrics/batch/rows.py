@@ -89,11 +89,6 @@ class Rows:
         """How many rows the caller passed."""
         return self._offered or self.size
 
-    @property
-    def is_on_host(self) -> bool:
-        """False if class scores were left on their device."""
-        return not hasattr(self.y_score, "detach")
-
     def origin(self) -> Array | slice:
         """Where these rows stand among the caller's."""
         return slice(None) if self._origin is None else self._origin

@@ -213,7 +213,7 @@ class RowMoments(MomentState[RowFunction]):
     """Of a series such as each row's loss. A second series stands where the errors do; without one, the first does."""
 
     def stage(self, batch: Batch, segments: Segments | None) -> Blocks:
-        if batch.size > _PIECE_ROWS and batch.is_on_host and batch.present is None:
+        if batch.size > _PIECE_ROWS and batch.present is None:
             with contextlib.suppress(DataError):  # the whole batch then fails too, with the caller's row numbers
                 return self._in_pieces(batch, segments)
         return blocks_of(self._series(batch), False, segments, batch.piece_sizes)
