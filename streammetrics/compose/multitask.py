@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from ..batch import Batch, Needs, Schema
 from ..batch.reader import ARGUMENTS
+from ..batch.transfer import Arguments, holds_device_tensors
 from ..errors import DataError
 from ..metric import Metric
 from ..states.composite import AnyState
@@ -68,27 +69,36 @@ class MultiTask(MetricCollection):
         return whole._over(states, {}, self.omitted, is_view=True)
 
     def _read(self, *positional: Any, **named: Any) -> Batch:
-        batches = {}
-        for name, arguments in self._by_head(dict(zip(ARGUMENTS, positional, strict=False)) | named).items():
+        arguments, batches = dict(zip(ARGUMENTS, positional, strict=False)) | named, {}
+        for name, own in self._by_head(self._on_host(arguments) if holds_device_tensors(arguments) else arguments):
             with naming(name):
-                batches[name] = self._member(name, is_shared=True)._read(**arguments)
+                batches[name] = self._member(name, is_shared=True)._read(**own)
         return HeadBatches(batches)
 
-    def _by_head(self, arguments: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    def _reduced(self, arguments: Arguments) -> Arguments:
+        """Each as a dict by head, so that one transfer serves all the heads and carries nothing that none reads."""
+        reduced: Arguments = {"y_true": dict.fromkeys(self._named)}
+        for name, own in self._by_head(arguments):
+            with naming(name):
+                for argument, value in self._named[name]._reduced(own).items():
+                    reduced.setdefault(argument, {})[name] = value
+        return reduced
+
+    def _by_head(self, arguments: Arguments) -> Iterable[tuple[str, Arguments]]:
         """The arguments of each head that has a truth in this batch."""
         given = self._unpacked({argument: value for argument, value in arguments.items() if value is not None})
         truths = given.get("y_true")
         if not isinstance(truths, Mapping) or not all(name in truths for name in self._named):
             found = f"has {list(truths)!r:.200}" if isinstance(truths, Mapping) else "is no dict"
             raise DataError(f"y_true {found}, but needs each of {self.keys()}; give None for a head with no labels")
-        by_head: dict[str, dict[str, Any]] = {name: {} for name in self._named if truths[name] is not None}
+        by_head: dict[str, Arguments] = {name: {} for name in self._named if truths[name] is not None}
         for argument, value in given.items():
             for name, own in self._dealt(argument, value).items():
                 if name in by_head:
                     by_head[name][argument] = own
-        return by_head
+        return by_head.items()
 
-    def _unpacked(self, given: dict[str, Any]) -> dict[str, Any]:
+    def _unpacked(self, given: Arguments) -> Arguments:
         """With a batch that came as one object taken apart."""
         whole = given.get("y_true")
         if "y_pred" in given or "y_score" in given:

@@ -66,7 +66,10 @@ class ClassifierMetric(Metric[V]):
 
     def _named(self, labels: Sequence[Any]) -> Sequence[Any]:
         """Labels as results call them. Beside names, a label that has none is text too, so that they sort."""
-        return [self._names.get(label, str(label)) for label in labels] if self._names else labels
+        if not self._names:
+            return labels
+        taken = set(self._names.values())
+        return [self._names.get(x, f"{x} ({x})" if str(x) in taken else str(x)) for x in labels]
 
     def _named_classes(self, classes: Classes) -> Classes:
         return Classes(Categorical(classes.labels.codes, self._named(classes.labels.names)), classes.runs)

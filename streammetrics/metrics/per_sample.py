@@ -62,6 +62,14 @@ class _Overlap(OutcomeMetric):
         values = self._value(_counts_by_sample(self._counts, batch, rows)).reshape(len(rows.sizes), -1)
         return OfPresentCells((np.nan_to_num(values), values == values))
 
+    @property
+    def classes(self) -> list[Any]:
+        """The labels that an array result runs over."""
+        if not self.per_sample or self.average or not self.count:
+            return super().classes
+        with self._summary() as samples:
+            return self._result_classes(samples).labels.tolist()
+
     def _result_classes(self, summary: Any) -> Classes:
         if not self.per_sample:
             return super()._result_classes(summary)
