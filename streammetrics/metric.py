@@ -14,7 +14,7 @@ from . import storage
 from .accumulator import Accumulator
 from .batch import Batch, BatchReader, Categorical, Label, Needs, Schema
 from .batch.reader import ARGUMENTS
-from .batch.reducing import Plan
+from .batch.reducing import Plan, are_ready
 from .batch.schema import checked_schema
 from .batch.scores import Reduction
 from .batch.tracing import untraced
@@ -36,7 +36,6 @@ else:
 M = TypeVar("M", bound="Metric")
 
 _FORMULA_HOOKS = frozenset(("_value", "_ratio", "_row_moments", "_from_mean"))
-_PLAIN_TYPES = frozenset((np.ndarray, type(None), int, float, str))
 _WORD_STARTS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -211,7 +210,7 @@ class Metric(Configured, Generic[V]):
             if batch := self._reader.read_usual(rows.schema, y_true, second, sample_weight, mask, group):
                 return batch
         arguments = y_true, y_pred, y_score, sample_weight, mask, group, time, values
-        if self._reader.needs.class_axis is not None or not _PLAIN_TYPES.issuperset(map(type, arguments)):
+        if not are_ready(arguments):
             named = self._on_host(dict(zip(ARGUMENTS, arguments, strict=True)))
             return self._reader.read(rows.schema, rows.has_no_rows, tuple(named.values()))
         return self._reader.read(rows.schema, rows.has_no_rows, arguments)

@@ -159,13 +159,15 @@ class Batch(Rows):
         """The same rows, with the label of each row's largest class score as its prediction."""
         if self._best_classes is None:
             self._best_classes = {}
-        if labels not in self._best_classes:
-            best = reductions.best_of_finite(self._floating("y_pred"))
-            if best is None:
-                best = reductions.best_classes(self.scores("y_pred"))
+        best: Labels | None = self._best_classes.get(labels)
+        if best is None and labels is None:
+            best = reductions.best_if_sound(self.y_pred, self.y_true)
+        if best is None:
+            columns = reductions.best_classes(self.scores("y_pred"))
             self.class_codes(labels, self.y_pred.shape[1])
-            self._best_classes[labels] = labels_at(best, labels)
-        return self.replacing("y_pred", self._best_classes[labels])
+            best = labels_at(columns, labels)
+        self._best_classes[labels] = best
+        return self.replacing("y_pred", best)
 
     def probabilities(self, mend: str) -> Column:
         """Scores from 0 to 1, which sum to 1 over the classes if there is one for each."""

@@ -22,8 +22,28 @@ from .transfer import Arguments
 
 DEVICE_BLOCK = 1 << 22
 """Scores at a time, so that each 64-bit temporary takes 32 MB."""
+_SCALARS = frozenset((int, float, str))
 _FEWEST_CLASSES = 3  # two columns are no larger than what they would be reduced to, and binary tasks read them whole
 _FEWEST_ON_HOST = 1 << 14  # scores, below which a transposed copy costs less than reducing first
+
+
+def are_ready(arguments: tuple[Any, ...]) -> bool:
+    """A quick look that spares small batches in main memory the search for anything to reduce or fetch."""
+    for value in arguments:
+        if value is None or (kind := type(value)) in _SCALARS:
+            continue
+        if kind is np.ndarray:
+            is_ready = value.ndim < 3 or value.size < _FEWEST_ON_HOST
+        else:
+            is_ready = kind.__name__ == "Tensor" and is_tensor(value) and _is_ready_tensor(value)
+        if not is_ready:
+            return False
+    return True
+
+
+def _is_ready_tensor(tensor: Tensor) -> bool:
+    is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    return tensor.is_cpu and not (tensor.is_nested or is_narrow) and tensor.numel() < _FEWEST_ON_HOST
 
 
 class Plan(NamedTuple):

@@ -4,26 +4,37 @@ import math
 
 import numpy as np
 
-from ..kernel import Array, Out, callee, kernel, strict
+from ..kernel import Array, Out, as_kernel, callee, kernel, strict
 
 _ROWS_AT_ONCE = 128
 _PLACES_AT_ONCE = 2048  # of which the best so far stay in the nearest cache
 _LOG_2, _TAYLOR = math.log(2), tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 
-@kernel
-def first_highest(scores: Array, best: Out) -> bool:
-    """Find each row's best column, and say whether every score is finite."""
+@callee
+def _first_highest(scores: Array) -> Array:
+    best = np.empty(len(scores), np.int64)
     for i in range(len(scores)):
         highest, at = scores[i, 0], 0
         for j in range(1, scores.shape[1]):
             at += (j - at) * (scores[i, j] > highest)  # arithmetic, because a branch could not be predicted
             highest = max(highest, scores[i, j])
         best[i] = at
-    finite, flat = 0, scores.reshape(scores.size)
+    return best
+
+
+first_highest = as_kernel(_first_highest)
+
+
+@kernel
+def first_highest_if_sound(scores: Array, codes: Array) -> Array:
+    """No rows at all unless every score is finite and every code is a column."""
+    sound, flat = 0, scores.reshape(scores.size)
     for i in range(len(flat)):
-        finite += abs(flat[i]) < np.inf
-    return finite == len(flat)
+        sound += abs(flat[i]) < np.inf
+    for i in range(len(codes)):
+        sound += (codes[i] >= 0) & (codes[i] < scores.shape[1])
+    return _first_highest(scores if sound == len(flat) + len(codes) else scores[:0])
 
 
 @kernel

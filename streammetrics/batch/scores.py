@@ -37,7 +37,9 @@ class ReducedScores:
         return ReducedScores({key: function(own) for key, own in self.columns.items()}, self.shape, self.class_axis)
 
     def __getitem__(self, rows: Array | slice) -> "ReducedScores":
-        columns = {key: own[rows] for key, own in self.columns.items()}
+        columns = {
+            key: own[rows] if type(rows) is slice else own.take(rows, mode="clip") for key, own in self.columns.items()
+        }
         return ReducedScores(columns, (len(next(iter(columns.values()))), self.shape[self.class_axis]), -1)
 
     def movedim(self, axis: int, place: int) -> "ReducedScores":
@@ -109,11 +111,7 @@ def _classes_ahead(library: Any, block: Any, codes: Any) -> Any:
 
 
 def _first_highest(block: Array, _: Any) -> Array:
-    if block.shape[1] >= _SHORT_ROW:
-        return block.argmax(1)
-    best = np.empty(len(block), np.int64)
-    score_kernels.first_highest(block, best)
-    return best
+    return score_kernels.first_highest(block) if block.shape[1] < _SHORT_ROW else block.argmax(1)
 
 
 def _highest(block: Array, best: Array | None) -> Array:
@@ -151,12 +149,13 @@ PROBABILITY_CHECKS = frozenset((lowest, total))
 """What `Batch.probabilities` reads besides."""
 
 
-def best_of_finite(scores: Any) -> Array | None:
-    """`best_classes` and a check in one call, if the matrix suits one thread and every score is finite."""
-    if type(scores) is not np.ndarray or scores.shape[1] >= _SHORT_ROW or scores.size > 4 * HOST_BLOCK:
+def best_if_sound(scores: Any, truth: Any) -> Array | None:
+    """`best_classes` of a small batch and all its checks, in one kernel; None if it is unusual or may be refused."""
+    is_usual = type(scores) is type(truth) is np.ndarray and scores.dtype.kind == "f" and truth.dtype.kind == "i"
+    if not is_usual or scores.shape[1] >= _SHORT_ROW or scores.size > 4 * HOST_BLOCK:
         return None
-    best = np.empty(len(scores), np.int64)
-    return best if score_kernels.first_highest(scores, best) else None
+    best = score_kernels.first_highest_if_sound(scores, truth)
+    return best if len(best) else None
 
 
 def best_across(scores: Array) -> dict[Reduction, Array]:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .scores import ReducedScores
 from .tensors import Tensor, dense, is_out_of_reach, is_tensor
 
@@ -86,6 +88,8 @@ class Shipment:
 
 
 def holds_device_tensors(value: Any) -> bool:
+    if value is None or type(value) is np.ndarray:
+        return False
     return is_out_of_reach(value) or any(map(holds_device_tensors, _likely_tensors(value)))
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import threading
 from collections.abc import Mapping
 from typing import Any, Generic, Self, TypeVar
@@ -35,19 +36,23 @@ class Deferred(Generic[M]):
         self._queue: list[Parcel] = []
         self._shipments: collections.deque[Shipment] = collections.deque()
         self._arrived: collections.deque[Arguments] = collections.deque()
-        self._next_step = 0
+        self._steps: collections.deque[int] = collections.deque()
+        """The number of each batch that is not yet counted, oldest first."""
+        self._new_step = itertools.count().__next__
 
     @untraced
     def update(self, y_true: Any = None, y_pred: Any = None, **arguments: Any) -> Self:
         """Like `Metric.update`. The caller may overwrite its tensors as soon as this returns."""
         arguments |= {"y_true": y_true, "y_pred": y_pred}
         with self._lock:
+            step = self._new_step()
             if self._queue or self._shipments or holds_device_tensors(arguments):
                 self._queue.append(packed(self._metric, arguments))
                 if len(self._queue) >= MOST_STEPS or sum(parcel.size for parcel in self._queue) >= MOST_BYTES:
                     self._ship()
             else:
                 self._arrived.append(arguments)
+            self._steps.append(step)
             self._count(waits=False)
         return self
 
@@ -62,7 +67,7 @@ class Deferred(Generic[M]):
             self._shipments.popleft()
         refused: dict[int, DataError] = {}
         while self._arrived:
-            step, self._next_step = self._next_step, self._next_step + 1
+            step = self._steps.popleft()
             try:
                 self._metric.update(**self._arrived.popleft())
             except DataError as error:
@@ -87,9 +92,8 @@ class Deferred(Generic[M]):
     def step(self, y_true: Any = None, y_pred: Any = None, **arguments: Any) -> Any:
         """Like `Metric.step`. It returns a value, so it has to wait."""
         with self._lock:
-            metric = self.metric
-            self._next_step += 1
-            return metric.step(y_true, y_pred, **arguments)
+            self._new_step()
+            return self.metric.step(y_true, y_pred, **arguments)
 
     def merge(self, other: "M | Deferred[M]") -> Self:
         """Add another metric's rows, in place."""
