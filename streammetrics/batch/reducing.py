@@ -18,7 +18,7 @@ from .rows import FLOATS
 from .schema import Label
 from .scores import HOST_BLOCK, ReducedScores, Reduction
 from .tensors import Tensor, dense, is_on_device, is_tensor, sent_to
-from .transfer import Arguments
+from .transfer import Arguments, holds_device_tensors
 
 DEVICE_BLOCK = 1 << 22
 """Scores at a time, so that each 64-bit temporary takes 32 MB."""
@@ -65,10 +65,15 @@ class Plan(NamedTuple):
         scores = self._reducible(given)
         if scores is None:
             return given
-        try:
-            truth = dense(truth) if is_on_device(truth) and is_tensor(scores) else column(truth, "y_true")
-        except DataError:  # the reader may know what to make of it, or else says why not
+        if is_on_device(truth) and is_on_device(scores):
+            truth = dense(truth)
+        elif holds_device_tensors(truth):  # to read it here would be a second wait
             return given
+        else:
+            try:
+                truth = column(truth, "y_true")
+            except DataError:  # the reader may know what to make of it, or else says why not
+                return given
         classes = scores.shape[self.axis]
         if math.prod(truth.shape) * classes != math.prod(scores.shape):
             return given

@@ -81,10 +81,6 @@ class Reduction:
         return self.formula(np, block if self.is_exact else block.astype(np.float64, copy=False), codes)
 
 
-def by_row(reduce: Callable[..., Any], scores: Any, codes: Array, light: bool = False) -> Array:
-    return Reduction(reduce, light)(scores, codes)
-
-
 def picked(library: Any, scores: Any, codes: Any) -> Any:
     """Each row's score in the column that `codes` gives."""
     return scores[library.arange(len(codes), device=scores.device), codes]

@@ -34,7 +34,7 @@ def dense(tensor: Tensor) -> Tensor:
             "out rows and will be merged, or else its full_tensor()"
         )
     if tensor.is_nested:
-        raise DataError("a nested tensor has no one shape; join its rows with torch.cat(tensor.unbind())")
+        raise DataError("a nested tensor has no one shape; pass its samples as list(tensor.unbind())")
     if tensor.is_meta:
         raise DataError("a tensor on the meta device holds no values")
     tensor = tensor.detach()
@@ -51,5 +51,5 @@ def as_array(tensor: Tensor) -> Array:
 
 def sent_to(device: Any, array: Array) -> Tensor:
     """A copy of an array on a device. CUDA copies without making the host wait only from pinned memory."""
-    tensor = sys.modules["torch"].tensor(array)
+    tensor = sys.modules["torch"].tensor(array, device="cpu")
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)

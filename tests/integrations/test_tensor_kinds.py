@@ -51,9 +51,9 @@ def test_narrow_floats_are_read_from_a_device(monkeypatch, dtype, metric, truth,
 def test_a_nested_tensor_names_its_conversion(layout, metric):
     truth, scores = (torch.nested.nested_tensor([x[:1], x[1:]], layout=layout) for x in (TRUTH, SCORES))
     for pair in [(truth, scores), (TRUTH, scores), (truth, SCORES)]:
-        with pytest.raises(sm.DataError, match=r"torch.cat\(tensor.unbind\(\)\)"):
+        with pytest.raises(sm.DataError, match=r"list\(tensor.unbind\(\)\)"):
             metric.update(*pair)
-    assert metric.empty().update(torch.cat(truth.unbind()), torch.cat(scores.unbind())).count == 4
+    assert metric.empty().update(list(truth.unbind()), list(scores.unbind())).count == 4
 
 
 def test_a_dtensor_names_its_conversions():
