@@ -20,8 +20,8 @@ M = TypeVar("M", bound=Metric)
 class PreparedMetric(Generic[M]):
     """A metric that leaves out the samples with which a prepared loader fills its last batches.
 
-    Give `update` this process's own rows, not gathered ones. It can be passed to `register_for_checkpointing`.
-    Every process must call `synced`, and `save_state`.
+    It takes only the settings of `metric`. Give `update` this process's own rows, not gathered ones. It can be
+    passed to `register_for_checkpointing`. Every process must call `synced`, and `save_state`.
     """
 
     def __init__(self, metric: M, accelerator: Accelerator) -> None:
@@ -66,7 +66,12 @@ class PreparedMetric(Generic[M]):
                 return None
             return _share(loader.remainder, -(-loader.remainder // ranks), rank)
         if isinstance(loader.dataset, IterableDatasetShard):
-            return _of_stream(loader.dataset, loader.end_of_dataloader)
+            left = samples_left(loader)
+            return (
+                _share(left, _batch_size(loader.dataset), loader.dataset.process_index)
+                if loader.end_of_dataloader
+                else None
+            )
         shard = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
         while isinstance(shard, SkipBatchSampler):
             shard = shard.batch_sampler
@@ -74,27 +79,33 @@ class PreparedMetric(Generic[M]):
         return _of_batches(shard, loader.dataset) if is_padded and loader.end_of_dataloader else None
 
 
-def _of_stream(shard: Any, is_last: bool) -> Padding | None:
+def samples_left(loader: Any) -> int:
+    """The real samples in the ranks' last batches together; 0 or less if those batches need no padding.
+
+    A loader's own `remainder` goes by the length of its dataset, which for a shard of a stream includes the padding.
+    """
+    shard = loader.dataset
+    if not isinstance(shard, IterableDatasetShard):
+        return loader.remainder
     if shard.drop_last:
-        return None
+        return 0
     if not isinstance(shard.dataset, Sized):
         raise DataError(
             "Accelerate pads an iterable dataset without saying by how much, unless the dataset has a length; "
             "give it __len__, or leave dispatch_batches at its default"
         )
-    return _of_last_round(shard, len(shard.dataset)) if is_last else None
+    return len(shard.dataset) % (_batch_size(shard) * shard.num_processes)
 
 
 def _of_batches(shard: Any, dataset: Sized) -> Padding | None:
     if shard.batch_size is None:  # batches of no one size are repeated whole
         return _share(len(shard.batch_sampler) % shard.num_processes, 1, shard.process_index)
-    # The loader's own `remainder` goes by the dataset's length, which is wrong for a sampler that takes a subset.
-    return _of_last_round(shard, len(getattr(shard.batch_sampler, "sampler", dataset)))
+    samples = len(getattr(shard.batch_sampler, "sampler", dataset))  # which may take only some of the dataset
+    return _share(samples % (_batch_size(shard) * shard.num_processes), _batch_size(shard), shard.process_index)
 
 
-def _of_last_round(shard: Any, samples: int) -> Padding | None:
-    size = shard.batch_size // shard.num_processes if shard.split_batches else shard.batch_size
-    return _share(samples % (size * shard.num_processes), size, shard.process_index)
+def _batch_size(shard: Any) -> int:
+    return shard.batch_size // shard.num_processes if shard.split_batches else shard.batch_size
 
 
 def _share(left: int, size: int, rank: int) -> Padding | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import operator
 import traceback
 import warnings
@@ -9,7 +10,7 @@ from typing import Any, Literal
 
 from ..batch.tracing import untraced
 from ..compose.views import formulas
-from ..errors import FormatError, MergeError, needs_extra
+from ..errors import DataError, FormatError, MergeError, needs_extra
 from ..metric import Metric, merge
 
 with needs_extra("lightning"):
@@ -21,6 +22,7 @@ from .padding import Arguments, named
 from .samplers import Layout, Path, Step, leaves
 from .torch import Deferred, load_state_dict, state_dict, synced
 
+_STEPS = {"train": "training_step", "val": "validation_step", "test": "test_step"}
 LoaderIndex = int | None
 """Lightning's `dataloader_idx`: None unless several loaders are run one after another."""
 
@@ -43,7 +45,7 @@ class EpochMetrics(Callback):
         name: str | None = None,
         prog_bar: bool | list[str] = False,
     ) -> None:
-        if stage not in ("train", "val", "test"):
+        if stage not in _STEPS:
             raise ValueError(f"stage must be 'train', 'val' or 'test', not {stage!r}")
         self.stage, self.prefix = stage, f"{stage}_" if prefix is None else prefix
         titles = [title for title, formula in formulas(metric) if not formula.is_bulky]
@@ -107,7 +109,7 @@ class EpochMetrics(Callback):
             return arguments  # a step called by hand, as in a unit test
         if self._is_set_up and self not in _ours(trainer):
             return None  # the tuner sets every callback aside during its trials
-        raise RuntimeError(f"update belongs in the {self.stage} step, with this callback among configure_callbacks()")
+        raise RuntimeError(f"update belongs in {_STEPS[self.stage]}, with this callback among configure_callbacks()")
 
     # Lightning's hooks.
 
@@ -135,6 +137,7 @@ class EpochMetrics(Callback):
     def on_train_batch_start(self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int) -> None:
         if self.stage != "train":
             return
+        batch_idx = trainer.fit_loop.batch_idx  # the one that is given lags behind, in a step with `dataloader_iter`
         if batch_idx == 0:  # Lightning skips an epoch's own hooks when it resumes from the epoch's last step
             self._start_pass()
         elif not self._running:
@@ -143,25 +146,30 @@ class EpochMetrics(Callback):
             # On resuming, Lightning goes on with its index, but restarts every loader that keeps no state.
             loaders = leaves(trainer.train_dataloader)
             self._skipped = {path: batch_idx for path, loader in loaders if not hasattr(loader, "load_state_dict")}
-        self._begin(trainer.train_dataloader, batch, batch_idx, None)
+        self._begin(pl_module, trainer.train_dataloader, batch, batch_idx, None)
 
     def on_validation_batch_start(
         self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int, dataloader_idx: LoaderIndex = None
     ) -> None:
         if self.stage == "val":
-            self._begin(trainer.val_dataloaders, batch, batch_idx, dataloader_idx)
+            self._begin(pl_module, trainer.val_dataloaders, batch, batch_idx, dataloader_idx)
 
     def on_test_batch_start(
         self, trainer: Trainer, pl_module: Any, batch: Any, batch_idx: int, dataloader_idx: LoaderIndex = None
     ) -> None:
         if self.stage == "test":
-            self._begin(trainer.test_dataloaders, batch, batch_idx, dataloader_idx)
+            self._begin(pl_module, trainer.test_dataloaders, batch, batch_idx, dataloader_idx)
 
-    def _begin(self, loaders: Any, batch: Any, batch_index: int, loader_index: LoaderIndex) -> None:
+    def _begin(
+        self, module: LightningModule, loaders: Any, batch: Any, batch_index: int, loader_index: LoaderIndex
+    ) -> None:
         if loader_index not in self._layouts:
             if loader_index is not None:
                 loaders = CombinedLoader(loaders).flattened[loader_index]
-            self._layouts[loader_index] = {path: Layout(loader) for path, loader in leaves(loaders)}
+            layouts = {path: Layout(loader) for path, loader in leaves(loaders)}
+            if loader_index is not None or any(layout.is_padded for layout in layouts.values()):
+                _check_is_given_its_batch(getattr(module, _STEPS[self.stage]))
+            self._layouts[loader_index] = layouts
         paddings = {
             path: layout.padding(batch_index - self._skipped.get(path, 0))
             for path, layout in self._layouts[loader_index].items()
@@ -190,13 +198,17 @@ class EpochMetrics(Callback):
         # A resumed run may end a training epoch for a second time, with no step. Its values stand.
         if (loaders := _on_any_rank(list(running))) or stage != "train":
             self.last_by_loader = {index: synced(running.get(index, self._empty)) for index in loaders}
+        self._log(module)
+
+    def _log(self, module: LightningModule) -> None:
+        # The ranks agree already; Lightning warns unless it is asked to reduce them.
+        log = functools.partial(module.log, sync_dist=True, reduce_fx="max", batch_size=1)
         for index, metric in self.last_by_loader.items():
             suffix = "" if index is None else f"/dataloader_idx_{index}"
             for key, value in metric.scalars(by_key=True).items():
                 name = self._logged_name(key)
                 is_shown = self.prog_bar if isinstance(self.prog_bar, bool) else name in self.prog_bar
-                # The ranks agree already; Lightning warns unless it is asked to reduce them.
-                module.log(name + suffix, value, is_shown, sync_dist=True, reduce_fx="max", add_dataloader_idx=False)
+                log(name + suffix, value, prog_bar=is_shown, add_dataloader_idx=False)
 
     def _logged_name(self, key: str) -> str:
         title, name = self._renaming
@@ -236,6 +248,14 @@ def _calling_trainer() -> Trainer | None:
     """Found on the stack, since a callback that was never registered has been given none."""
     callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
     return next((caller for caller in callers if isinstance(caller, Trainer)), None)
+
+
+def _check_is_given_its_batch(step: Any) -> None:
+    if "dataloader_iter" in inspect.signature(step).parameters:
+        raise DataError(
+            "a step that takes dataloader_iter does not tell EpochMetrics which batch it has; "
+            "take the batch as an argument, or use one loader whose sampler does not pad"
+        )
 
 
 def _has_run_out(batch: Any, path: Path) -> bool:

@@ -25,12 +25,12 @@ class Layout:
         """The batch that holds the repeated sample, and its place there. A rank gets at most one: its last."""
         if not isinstance(sampler, DistributedSampler):
             return
-        is_padded = len(sampler) == len(range(sampler.rank, len(sampler.dataset), sampler.num_replicas)) + 1  # type: ignore[arg-type]
+        has_repeat = len(sampler) == len(range(sampler.rank, len(sampler.dataset), sampler.num_replicas)) + 1  # type: ignore[arg-type]
         if batches is sampler or type(batches) is BatchSampler or loader.batch_size is not None:
             size = 1 if batches is sampler else batches.batch_size  # type: ignore[union-attr]
             self._sizes = [min(size, len(sampler) - size * batch) for batch in range(len(loader))]
-            self._repeat = divmod(len(sampler) - 1, size) if is_padded else None
-        elif is_padded:
+            self._repeat = divmod(len(sampler) - 1, size) if has_repeat else None
+        elif has_repeat:
             self._find_repeat(batches, list(sampler)[-1])
 
     def _find_repeat(self, batches: Any, repeated: int) -> None:
@@ -43,6 +43,10 @@ class Layout:
             )
         self._sizes = [len(batch) for batch in plan]
         self._repeat = next(((at, batch.index(repeated)) for at, batch in enumerate(plan) if repeated in batch), None)
+
+    @property
+    def is_padded(self) -> bool:
+        return self._repeat is not None and self._repeat[0] < len(self._sizes)  # a short last batch may be dropped
 
     def padding(self, fetched: int) -> Padding | None:
         """Of the batch that follows `fetched` others, in a loader that may be cycled. None if its size is unknown."""

@@ -10,6 +10,7 @@ from ..metric import Metric
 with needs_extra("transformers"):
     from accelerate.state import GradientState
 
+from .accelerate import samples_left
 from .padding import Arguments, with_each_column
 from .torch import Deferred
 
@@ -47,9 +48,10 @@ class _Evaluation:
         is_finished = True
         try:
             columns = self._columns(prediction.predictions, prediction.label_ids)
-            if compute_result and loaders.remainder > 0:
-                # `Seq2SeqTrainer` leaves in the samples that fill the last batches.
-                columns = with_each_column(columns, lambda name, column: column[: loaders.remainder])
+            left = samples_left(loaders.active_dataloader) if this_pass and compute_result is not None else 0
+            if compute_result and left > 0:
+                # The samples that fill the last batches are left in by `Seq2SeqTrainer`, and in shards of a stream.
+                columns = with_each_column(columns, lambda name, column: column[:left])
             self._running.update(**with_each_column(columns, _shifted) if self._shift else columns)
             is_finished = compute_result is not False
             return self._running.scalars(by_key=True) if is_finished else {}

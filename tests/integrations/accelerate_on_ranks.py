@@ -130,6 +130,18 @@ def check_an_auxiliary_loss_when_the_last_batch_has_a_sample_for_each_rank():
     assert oracle_trainer(model, 10, ddp_backend="gloo").evaluate()["eval_accuracy"] == 10
 
 
+def check_trainer_counts_no_padding_in_a_stream():
+    class Examples(SizedStream):
+        def __iter__(self):
+            return iter(examples(self.rows))
+
+    for is_dispatched in True, False:
+        trainer = oracle_trainer(
+            Oracle(), 0, ddp_backend="gloo", accelerator_config={"dispatch_batches": is_dispatched}
+        )
+        assert trainer.evaluate(Examples(13))["eval_accuracy"] == 13
+
+
 def check_the_sequence_to_sequence_trainer_counts_no_padding():
     settings = arguments(Seq2SeqTrainingArguments, ddp_backend="gloo")
     trainer = Seq2SeqTrainer(Oracle(), settings, eval_dataset=examples(13), compute_metrics=compute_metrics(RIGHT))

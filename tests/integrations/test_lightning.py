@@ -8,6 +8,7 @@ import lightning
 import pytest
 from integrations.lightning_parts import QUIET, Model, loader, row_counter, rows_in, saving_every_step
 from lightning.pytorch.tuner import Tuner
+from torch.utils.data import DistributedSampler
 
 import streammetrics as sm
 from streammetrics.integrations.lightning import EpochMetrics
@@ -29,8 +30,8 @@ def logged(run):
 
 
 def test_on_two_ranks(ranks):
-    one, other = ranks(2, HERE / "lightning_on_ranks.py")
-    assert one == other != ""
+    for printed in ranks(2, HERE / "lightning_on_ranks.py"):
+        assert "check_the_example" in printed
 
 
 def test_each_loader_has_its_own_value_under_the_name_that_lightning_gives():
@@ -161,7 +162,7 @@ def test_an_update_that_nothing_would_log_stops():
         trainer().validate(forgotten, loader(2, 2))
     train = EpochMetrics(sm.Mean(), "train")
     misplaced = Model(train, EpochMetrics(sm.Mean()), feed=lambda callback, batch: train.update(batch[0]))
-    with pytest.raises(RuntimeError, match="in the train step"):
+    with pytest.raises(RuntimeError, match="in training_step"):
         trainer(num_sanity_val_steps=0).fit(misplaced, loader(2, 2), loader(2, 2))
 
 
@@ -208,6 +209,29 @@ def test_names_and_the_progress_bar():
         EpochMetrics(sm.regression_metrics(), name="errors")
     with pytest.raises(ValueError, match="val_mean"):
         EpochMetrics(sm.Mean(), prog_bar=["mean"])
+
+
+def test_a_step_that_fetches_its_own_batches():
+    class Fetching(Model):
+        def training_step(self, dataloader_iter):
+            return super().training_step(next(dataloader_iter)[0], 0)
+
+        def validation_step(self, dataloader_iter):
+            super().validation_step(next(dataloader_iter)[0], 0)
+
+    train, val = EpochMetrics(row_counter(), "train"), EpochMetrics(row_counter())
+    trainer().fit(Fetching(train, val), loader(7, 2), loader(5, 2))
+    assert (rows_in(train.last), rows_in(val.last)) == (list(range(7)), list(range(5)))
+    padded = loader(5, 2, sampler=DistributedSampler(range(5), num_replicas=2, rank=1))
+    for loaders in padded, [loader(5, 2), loader(5, 2)]:
+        with pytest.raises(sm.DataError, match="dataloader_iter"):
+            trainer().validate(Fetching(val), loaders)
+
+
+def test_a_matrix_is_kept_though_it_is_not_logged():
+    val, run = EpochMetrics(sm.ConfusionMatrix()), trainer()
+    run.validate(Model(val, feed=lambda one, batch: one.update(batch[0], batch[0])), loader(2, 2), verbose=False)
+    assert (logged(run), val.last.compute().tolist()) == ({}, [[1, 0], [0, 1]])
 
 
 def test_a_callback_can_be_copied_and_pickled_with_its_model():
