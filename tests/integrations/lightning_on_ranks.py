@@ -3,7 +3,9 @@
 import logging
 import os
 import random
+import runpy
 import warnings
+from pathlib import Path
 
 import lightning
 import pytest
@@ -166,6 +168,18 @@ def check_step_values_leave_out_padding():
     trainer().validate(model, [loader(7, 4), loader(1, 4, start=9)], verbose=False)
     assert values == [3, 9]  # rows 0, 2, 4 and 6 on one rank, and 1, 3 and 5 on the other
     assert [one.count for one in callback.last_by_loader.values()] == [7, 1]
+
+
+def check_the_example():
+    path = Path(__file__).parents[2] / "docs/examples/lightning_resume.py"
+    ran = runpy.run_path(str(path), run_name="__main__")
+    model, logged = ran["model"], ran["trainer"].callback_metrics
+    assert model.train_metrics.last.count == 7 * 16  # three steps were saved, and four more take the first rows again
+    for at, name in enumerate(("clean", "noisy")):
+        x, y = ran[name].dataset.tensors
+        assert model.val_metrics.last_by_loader[at].count == len(y)
+        expected = sk.roc_auc_score(y, model.layer(x).detach())
+        assert float(logged[f"val_auc/dataloader_idx_{at}"]) == pytest.approx(expected)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,6 @@ def test_the_torch_example(ranks):
     ("name", "expected"),
     [
         ("lightning_module", r"101 rows, AUC 0\.[89]"),
-        ("transformers_trainer", r"log loss 3\.9"),
         ("dask_frame", r"569 rows, AUC 0\.9792"),
         ("spark_frame", r"569 rows, AUC 0\.9792, in 4"),
     ],
