@@ -29,22 +29,26 @@ class RelativeSquaredError(RegressionMetric):
 
 
 class NormalizedRootMeanSquaredError(RegressionMetric):
-    """The root mean squared error over the size of the target's "mean", or over its "std"; nan where that is 0.
+    """The root mean squared error over the size of the target's "mean", its "std" or its "l2" norm.
+
+    It is nan where that is 0. The norm is of all the rows, so it grows with their number.
 
     >>> NormalizedRootMeanSquaredError().update([3, 5], [1, 7]).compute()
     0.5
     """
 
-    normalization: Literal["mean", "std"] = "mean"
+    normalization: Literal["mean", "std", "l2"] = "mean"
     greater_is_better = False
     _no_interval: ClassVar[str] = _NO_FOURTH_MOMENTS
 
     def _check(self) -> None:
         super()._check()
-        self._choose("normalization", "mean", "std")
+        self._choose("normalization", "mean", "std", "l2")
 
     def _value(self, moments: Moments) -> FloatArray:
-        scale = abs(moments.mean()) if self.normalization == "mean" else np.sqrt(moments.variance())
+        mean, spread = abs(moments.mean()), np.sqrt(moments.variance())
+        norm = np.hypot(mean, spread) * np.sqrt(moments.weight)
+        scale = {"mean": mean, "std": spread, "l2": norm}[self.normalization]
         return np.where(scale > 0, np.sqrt(moments.squared_error / moments.weight) / scale, np.nan)
 
 
