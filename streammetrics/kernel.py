@@ -61,6 +61,8 @@ def kernel(function: F) -> F:
                 return shared(*args)
             except TypeError:
                 pass  # no overload for these dtypes yet
+            except SystemError as error:  # how Numba reports a Ctrl-C that comes while it wraps arrays for return
+                raise _first_cause(error) from None
         return compiled_for(tuple(map(_numba_type, args, function.__annotations__.values())))(*args)
 
     def compiled_for(signature: Signature) -> Any:
@@ -76,6 +78,10 @@ def kernel(function: F) -> F:
             return compiled[signature]
 
     return cast(F, call)
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    return _first_cause(error.__cause__) if isinstance(error, SystemError) and error.__cause__ else error
 
 
 def _borrowed(_: Any, array: Any) -> Any:

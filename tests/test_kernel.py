@@ -227,6 +227,26 @@ def test_a_name_that_numba_does_not_publish_may_change(fresh_total, monkeypatch,
     assert raised
 
 
+@kernel
+def two_arrays(values: Array):
+    return values + 1, values + 2
+
+
+def test_an_interrupt_while_a_kernel_returns_stays_an_interrupt():
+    def interrupt(frame, event, _):  # a signal's handler runs in the first Python code that Numba calls
+        if event == "call" and frame.f_globals.get("__name__", "").startswith("numba"):
+            raise KeyboardInterrupt
+
+    values = np.zeros(2)
+    two_arrays(values)
+    with pytest.raises(KeyboardInterrupt):
+        sys.setprofile(interrupt)
+        try:
+            two_arrays(values)
+        finally:
+            sys.setprofile(None)
+
+
 def test_a_fault_in_a_kernel_is_not_hidden():
     @kernel
     def faulty(values: Array) -> float:
