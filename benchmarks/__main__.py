@@ -14,7 +14,7 @@ import streammetrics
 
 from . import harness
 
-SECTIONS = ["core", "wide", "catalogue", "groups", "logs", "engines", "memory", "accuracy"]
+SECTIONS = ["core", "wide", "catalogue", "groups", "training", "logs", "engines", "memory", "accuracy"]
 PACKAGES = "numpy numba pyarrow scikit-learn torch torchmetrics torcheval"
 PACKAGES += " rapidstats river fastdigest tdigest pandas polars"
 

@@ -34,7 +34,7 @@ from .metrics.labels import (
     LikelihoodRatios,
     MatthewsCorrCoef,
 )
-from .metrics.means import Mean, MeanLoss
+from .metrics.losses import Mean, MeanLoss
 from .metrics.outcomes import (
     F1Score,
     FalseNegativeRate,
@@ -58,7 +58,6 @@ from .metrics.probabilities import (
     ScoreLoss,
     TopKAccuracy,
 )
-from .metrics.quantiles import MedianAbsoluteError, QuantileAbsoluteError
 from .metrics.rank_correlations import KendallRankCorrCoef, SpearmanCorrCoef
 from .metrics.ranking import ROCAUC, AveragePrecision, Gini, KolmogorovSmirnov, RankingMetric
 from .metrics.regression import (
@@ -67,6 +66,8 @@ from .metrics.regression import (
     MeanAbsoluteError,
     MeanError,
     MeanSquaredError,
+    MedianAbsoluteError,
+    QuantileAbsoluteError,
     R2Score,
     RegressionMetric,
     RootMeanSquaredError,

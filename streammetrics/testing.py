@@ -108,7 +108,7 @@ def _operands_untouched(whole: Metric, rows: Columns, rng: np.random.Generator) 
     other = whole.empty().update(**own)
     before = other.to_bytes()
     for values in own.values():
-        values[...] = values[0]
+        values[...] = values[:1]
     merge([other, whole]).update(**rows)
     whole.empty().merge(other).update(**rows)
     other.copy().update(**rows)

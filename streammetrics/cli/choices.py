@@ -16,7 +16,7 @@ from ..metrics.aggregates import Aggregate
 from ..metrics.calibration import CalibrationCurve, ExpectedCalibrationError
 from ..metrics.classifier import ClassifierMetric
 from ..metrics.labels import LabelMetric
-from ..metrics.means import Mean
+from ..metrics.losses import Mean
 from ..metrics.outcomes import OutcomeMetric
 from ..metrics.probabilities import TopKAccuracy
 from ..metrics.ranking import RankingMetric

@@ -8,13 +8,13 @@ from ..metrics.confusion_matrix import ConfusionMatrix
 from ..metrics.labels import Accuracy, CohenKappa, HammingLoss
 from ..metrics.outcomes import F1Score, Precision, Recall, Specificity
 from ..metrics.probabilities import LogLoss
-from ..metrics.quantiles import MedianAbsoluteError
 from ..metrics.ranking import ROCAUC, AveragePrecision
 from ..metrics.regression import (
     ExplainedVariance,
     MaxError,
     MeanAbsoluteError,
     MeanSquaredError,
+    MedianAbsoluteError,
     R2Score,
     RootMeanSquaredError,
 )

@@ -13,7 +13,7 @@ from ..errors import DataError
 from ..kernel import Array
 from ..messages import Message, Setting
 from ..metric import Metric
-from ..metrics.means import Mean
+from ..metrics.losses import Mean
 from .typed import TypedRows, as_floats
 
 GRACE = timedelta(days=1)

@@ -11,7 +11,7 @@ from ..kernel import FloatArray
 from ..messages import Advice, Message
 from ..settings import required
 from ..states.moments import Moments
-from .means import MeanLoss
+from .losses import MeanLoss
 from .regression import MultiOutput
 from .regression_losses import RegressionLoss
 

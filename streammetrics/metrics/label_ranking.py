@@ -8,7 +8,7 @@ from ..batch import Batch
 from ..kernel import Array, FloatArray, kernel
 from ..states.moments import OfPresentCells
 from .classifier import ClassifierMetric
-from .means import MeanLoss
+from .losses import MeanLoss
 
 
 class _RowRankings(NamedTuple):

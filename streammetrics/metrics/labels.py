@@ -19,7 +19,7 @@ from ..states.moments import Moments, OfPresentCells
 from ..states.totals import LabelTotals, Multilabel
 from .classifier import AveragingMetric, ClassifierMetric, kind_of_label
 from .intervals import OWN_FORMULA, of_mean, resampled, wilson
-from .means import ratio_moments, row_moments
+from .losses import ratio_moments, row_moments
 
 
 class LabelMetric(ClassifierMetric[V]):

@@ -16,7 +16,7 @@ from ..states.counts import Classes, Outcomes
 from ..states.moments import Moments, OfPresentCells
 from .intervals import of_mean, wilson
 from .labels import LabelMetric
-from .means import ratio_moments, sample_moments
+from .losses import ratio_moments, sample_moments
 from .outcomes import OutcomeMetric, f_beta
 
 

@@ -15,7 +15,7 @@ from ..states.counts import Counts
 from ..states.moments import Moments, mean_of_cells
 from .classifier import ClassifierMetric
 from .intervals import wilson
-from .means import MeanLoss, RowMetric
+from .losses import MeanLoss, RowMetric
 
 _EPSILON = float(np.finfo(np.float64).eps)
 

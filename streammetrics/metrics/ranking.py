@@ -19,7 +19,7 @@ from ..states.rankings import Ranking, Rankings, Sweep
 from .areas import delong, mean_precision, roc_area, within_rows
 from .classifier import AveragingMetric, ClassifierMetric
 from .intervals import OWN_FORMULA, of_mean, outruns_interval
-from .means import ratio_moments, row_moments
+from .losses import ratio_moments, row_moments
 
 ROUNDING = 1e-12
 

@@ -11,7 +11,7 @@ from ..kernel import FloatArray
 from ..results import NumberOrArray
 from ..states.moment_kernels import FIRST, SECOND
 from ..states.moments import Moments
-from .means import MeanLoss, RowMetric, ratio_moments
+from .losses import MeanLoss, RowMetric, ratio_moments
 from .regression import MultiOutput, NumberMetric
 
 _EPSILON = np.finfo(np.float64).eps

@@ -13,8 +13,8 @@ from ..metrics.calibration import BinnedMetric, CalibrationCurve
 from ..metrics.confusion_matrix import ConfusionMatrix
 from ..metrics.curves import ConfusionAtThresholds, DETCurve, PrecisionRecallCurve
 from ..metrics.outcomes import F1Score
-from ..metrics.quantiles import ErrorQuantile
 from ..metrics.ranking import AveragePrecision, BucketMetric
+from ..metrics.regression import ErrorQuantile
 from ..metrics.thresholds import BestFBetaThreshold, RecallAtPrecision
 from ..results import KeyField
 from . import canvas, score_plots, segment_plots, segments, tables

@@ -76,6 +76,11 @@ def test_an_altered_state_is_refused_or_works(rng):
         metric = sm.from_bytes(altered(path.read_bytes(), rng))
     except sm.FormatError:
         return
+    names = metric.settings.get("target_names")
+    if names and len(names) != len(metric.classes):  # a state that anyone can save, so loading must keep its rows
+        with pytest.raises(ValueError, match="target_names"):
+            metric.compute()
+        return
     metric.compute(), metric.bounds(), metric.records(), metric.scalars()
     assert sm.merge([sm.from_bytes(metric.to_bytes()), metric]).count == 2 * metric.count
     with contextlib.suppress(sm.DataError):  # its settings may now be those of other rows
