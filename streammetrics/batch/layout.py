@@ -70,8 +70,6 @@ class Layout:
             raise DataError(f"{name} has shape {tuple(values.shape)}, but y_true has shape {self.shape}")
         if self.axis is None:
             return values.reshape(self.size)
-        if self.axis == len(self.shape) - 1:
-            return values.reshape(self.size, -1)
         return _moved_last(values.reshape(self.shape), self.axis, self.size)
 
     def predictions(self, name: str, values: Column, needs: Needs) -> Column:
@@ -131,7 +129,9 @@ def _without(shape: Shape, axis: int) -> Shape:
 def _moved_last(values: Column, axis: int, rows: int) -> Column:
     if isinstance(values, Categorical):
         return Categorical(_moved_last(values.codes, axis, rows), values.names)
-    return np.ascontiguousarray(np.moveaxis(values, axis, -1)).reshape(rows, -1)
+    if axis not in (-1, values.ndim - 1):
+        values = np.ascontiguousarray(np.moveaxis(values, axis, -1))
+    return values.reshape(rows, -1)
 
 
 def classes_last(scores: Column, axis: int, rows: int) -> Column:

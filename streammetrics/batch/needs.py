@@ -1,5 +1,6 @@
 """What a metric takes from a batch."""
 
+import functools
 from dataclasses import dataclass, fields
 
 from .schema import Label
@@ -44,7 +45,7 @@ class Needs:
     not_two_columns: bool = False
     """Two columns of scores could be one class or both."""
 
-    @property
+    @functools.cached_property
     def compares(self) -> bool:
         """Whether there are predictions to read."""
         return self.numbers or self.labels or self.scores

@@ -1,7 +1,7 @@
 """From the arguments of `update` to a `Batch`: line the shapes up, then drop the rows that do not count."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,14 @@ import numpy as np
 from ..errors import DataError
 from ..kernel import Array
 from . import ambiguity, ragged
+from .arguments import ARGUMENTS as ARGUMENTS
+from .arguments import key_columns, wanted
 from .batch import Batch
 from .columns import Column, column, converter
 from .dropping import Dropper, any_by_row, as_flags
 from .layout import Layout, are_alike
 from .needs import Needs
 from .schema import Label, Schema
-
-ARGUMENTS = ("y_true", "y_pred", "y_score", "sample_weight", "mask", "group", "time", "values")
 
 
 class BatchReader:
@@ -39,8 +39,8 @@ class BatchReader:
 
     def read(self, schema: Schema, is_first: Callable[[], bool], arguments: tuple[Any, ...]) -> Batch:
         """A batch from the values of `ARGUMENTS`. A metric's first batch must have only one usual meaning."""
-        given = self._wanted(
-            {name: value for name, value in zip(ARGUMENTS, arguments, strict=True) if value is not None}
+        given = wanted(
+            self.needs, {name: value for name, value in zip(ARGUMENTS, arguments, strict=True) if value is not None}
         )
         columns, lengths = self._converted(given)
         shape = tuple(columns["y_true"].shape)
@@ -49,7 +49,9 @@ class BatchReader:
         if not self.needs.one_hot and lengths is None:
             self._refuse_ambiguous(columns, is_first)
         layout = Layout.of(shape, self.needs) if lengths is None else Layout(shape, shape[:1], None, np.array(lengths))
-        columns = {name: self._lined_up(name, values, layout) for name, values in columns.items()}
+        for name, values in columns.items():
+            if len(shape) != 1 or name == "group" or values.shape != shape:  # flat columns are lined up already
+                columns[name] = self._lined_up(name, values, layout)
         masks = [as_flags(columns["mask"])] if "mask" in columns else []
         masks += [self._shown(name, value, layout) for name, value in given.items() if _is_masked_array(value)]
         second = columns["y_pred"] if "y_pred" in columns else columns.get("y_score", columns["y_true"])
@@ -70,7 +72,7 @@ class BatchReader:
         is_one_sample = lengths is None and tuple(y_true.shape[:1]) in ((), (1,))
         convert: Any = column if lengths is None else functools.partial(ragged.flattened, lengths=lengths)
         columns = {
-            name: _keys(value, convert, is_one_sample) if name == "group" else convert(value, name)
+            name: key_columns(value, convert, is_one_sample) if name == "group" else convert(value, name)
             for name, value in given.items()
             if name != "y_true"
         }
@@ -84,7 +86,10 @@ class BatchReader:
             except DataError:  # a library's column is looked into only now, since that is slow
                 if not self.takes_ragged or (lengths := ragged.uneven_lengths(y_true)) is None:
                     raise
-        return ragged.flattened(y_true, "y_true", lengths), lengths
+        flat = ragged.flattened(y_true, "y_true", lengths)
+        if not are_alike(flat.shape, flat.shape[:1]):
+            raise DataError("the samples of y_true have several axes and differ in shape; pass each as its own batch")
+        return flat, lengths
 
     def _lined_up(self, name: str, values: Any, layout: Layout) -> Column:
         """An argument with one leading axis of rows, and a second only for outputs, labels or classes."""
@@ -190,49 +195,6 @@ class BatchReader:
         masks = () if mask is None else (as_flags(self._lined_up("mask", mask, layout)),)
         return self._checked(self._dropper.drop(batch, masks))
 
-    def _wanted(self, given: dict[str, Any]) -> dict[str, Any]:
-        """The arguments that this metric reads, with a batch given as one object taken apart."""
-        for name, wrapper in (("group", "Grouped"), ("time", "Windowed")):
-            if name in given and not getattr(self.needs, name):
-                raise DataError(f"{name}= was given to a metric that would ignore it; wrap it in {wrapper}")
-        if "values" in given and not self.needs.values:
-            raise DataError("values= was given to a metric that would ignore it; it is for Mean")
-        if "y_pred" not in given and "y_score" not in given:
-            given = self._unpacked(given.pop("y_true", None)) | given
-        elif not self.compares:
-            raise DataError("this metric takes one column of values; pass weights as sample_weight=")
-        if "y_pred" in given and "y_score" in given:
-            if not self.needs.scores:
-                del given["y_score"]
-            elif not (self.needs.numbers or self.needs.labels):
-                del given["y_pred"]
-        if self.compares and "y_pred" not in given and "y_score" not in given:
-            raise DataError(
-                "the batch has no predictions: call update(y_true, y_pred), or pass a (y_true, y_pred) "
-                "tuple or a table with columns y_true and y_pred or y_score"
-            )
-        if self.needs.values and self.compares and "values" not in given:
-            raise DataError(
-                "beside metrics of predictions, Mean would average the true labels; give it a number a row with "
-                "values=, such as each row's loss"
-            )
-        if not self.compares and given.get("y_true") is None and "values" in given:
-            given["y_true"] = given.pop("values")
-        for name in ("y_true", "group", "time"):
-            if given.get(name) is None and getattr(self.needs, name, True):
-                raise DataError(f"the batch has no {name}; pass it as an argument or a column of that name")
-        return given
-
-    def _unpacked(self, whole: Any) -> dict[str, Any]:
-        if self.compares and isinstance(whole, tuple) and len(whole) == 2:
-            return {"y_true": whole[0], "y_pred": whole[1]}
-        names = whole if isinstance(whole, Mapping) else column_names(whole)
-        if names is None:
-            return {"y_true": whole}
-        unread = [name for name in ("group", "time", "values") if not getattr(self.needs, name)]
-        unread += [] if self.compares else ["y_pred", "y_score"]
-        return {n: whole[n] for n in ARGUMENTS if n in names and n not in unread and whole[n] is not None}
-
 
 class _UsualConverters(dict[type, Any]):
     """The converter of each type that is a single column with no mask of its own."""
@@ -245,7 +207,8 @@ class _UsualConverters(dict[type, Any]):
 
 def _even_list(values: list[Any]) -> Column:
     """Most ragged lists show it at their ends, which saves converting them in vain."""
-    if values and type(values[0]) not in (float, int, str) and ragged.uneven_lengths([values[0], values[-1]]):
+    is_nested = values and type(values[0]) not in (float, int, str) and ragged.is_sequence(values[0])
+    if is_nested and len(values[0]) != len(values[-1]):
         raise TypeError("it is ragged")
     return converter(list)(values)
 
@@ -261,22 +224,5 @@ def _as_column(values: Column) -> Column:
     return values if values is None or values.ndim else values.reshape(1)
 
 
-def column_names(table: Any) -> list[Any] | None:
-    """The names in a DataFrame, an Arrow table or a record array; None for anything else."""
-    for owner, attribute in ((table, "column_names"), (table, "columns"), (getattr(table, "dtype", 0), "names")):
-        if (names := getattr(owner, attribute, None)) is not None:
-            return list(names)
-    return None
-
-
 def _is_masked_array(values: Any) -> bool:
     return type(values).__name__.startswith("Masked")  # by name, since NumPy imports `ma` only on first use
-
-
-def _keys(group: Any, convert: Callable[[Any, str], Column], is_one_sample: bool) -> tuple[Column, ...]:
-    """A tuple has a column of the key in each entry; but one of scalars is how PyTorch collates text."""
-    if type(group) is tuple and not is_one_sample and not any(map(ragged.is_sequence, group)):
-        group = list(group)
-    if (names := column_names(group)) is not None:
-        group = tuple(group[name] for name in names)
-    return tuple(convert(part, "group") for part in (group if type(group) is tuple else (group,)))

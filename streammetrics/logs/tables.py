@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..batch.arguments import column_names
 from ..batch.columns import column
-from ..batch.reader import column_names
 from .request import Columns, joined
 from .typed import TypedRows
 

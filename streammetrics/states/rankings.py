@@ -71,7 +71,7 @@ class Ranking:
 
     def _sweep(self, positives_at: int, negatives_at: int) -> Sweep:
         ours, theirs = self.positives, self.negatives
-        table, edges = np.empty((3, len(ours.means) + len(theirs.means))), np.zeros(len(self) + 1, np.int64)
+        table, edges = np.empty((3, len(ours.means) + len(theirs.means) + len(self))), np.zeros(len(self) + 1, np.int64)
         _sweep(
             *ours.placed(positives_at), ours.runs.edges, *theirs.placed(negatives_at), theirs.runs.edges, table, edges
         )
@@ -144,4 +144,7 @@ def _sweep(
             at = np.uint64(size - 1)
             table[0, at], table[1, at], table[2, at] = score, tp, fp
             previous = score
+        if size == edges[run]:  # a label whose cells were all left out has one point, at which nothing is counted
+            table[0, size], table[1, size], table[2, size] = np.inf, 0.0, 0.0
+            size += 1
         edges[run + 1] = size

@@ -141,6 +141,16 @@ def test_an_output_with_no_rows_has_no_value():
     assert sm.R2Score(multioutput="variance_weighted").update(y, p, mask=mask).compute() == -19
 
 
+@pytest.mark.parametrize("empty", [0, 2])
+def test_a_label_with_no_rows_leaves_the_others_as_they_are(empty):
+    others = np.arange(3) != empty
+    metric = sm.ROCAUC(multilabel=True, average=None)
+    alone = metric.copy().update(LABELS[:, others], SCORES[:, others])
+    metric.update(LABELS, SCORES, mask=np.tile(others, (ROWS, 1)))
+    for got, expected in zip((metric.compute(), *metric.interval()), (alone.compute(), *alone.interval()), strict=True):
+        assert_same(got, np.insert(expected, empty, np.nan))
+
+
 def test_a_large_batch_in_blocks_and_threads():
     y, p, known = (np.tile(part, (2500, 1)) for part in (TARGETS, PREDICTIONS, KNOWN))
     metrics = sm.regression_metrics(multioutput="raw_values")
