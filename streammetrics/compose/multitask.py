@@ -9,7 +9,7 @@ from ..batch.transfer import Arguments, holds_device_tensors
 from ..errors import DataError
 from ..metric import Metric
 from ..states.composite import AnyState
-from ..states.heads import HeadBatches, HeadStates, naming
+from ..states.heads import HeadBatches, HeadStates, InHead
 from ..states.state import ONLY_SLOT
 from .collection import MetricCollection
 
@@ -69,9 +69,10 @@ class MultiTask(MetricCollection):
         return whole._over(states, {}, self.omitted, is_view=True)
 
     def _read(self, *positional: Any, **named: Any) -> Batch:
-        arguments, batches = dict(zip(ARGUMENTS, positional, strict=False)) | named, {}
+        arguments = {name: value for name, value in zip(ARGUMENTS, positional, strict=False) if value is not None}
+        arguments, batches = arguments | named, {}
         for name, own in self._by_head(self._on_host(arguments) if holds_device_tensors(arguments) else arguments):
-            with naming(name):
+            with InHead(name):
                 batches[name] = self._member(name, is_shared=True)._read(**own)
         return HeadBatches(batches)
 
@@ -79,7 +80,7 @@ class MultiTask(MetricCollection):
         """Each as a dict by head, so that one transfer serves all the heads and carries nothing that none reads."""
         reduced: Arguments = {"y_true": dict.fromkeys(self._named)}
         for name, own in self._by_head(arguments):
-            with naming(name):
+            with InHead(name):
                 for argument, value in self._named[name]._reduced(own).items():
                     reduced.setdefault(argument, {})[name] = value
         return reduced

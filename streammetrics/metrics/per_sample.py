@@ -5,12 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..batch import Batch, Needs, Segments
+from ..batch import Batch, Categorical, Needs, Segments
 from ..errors import DataError
 from ..kernel import FloatArray
-from ..messages import Message, Setting
+from ..messages import Advice, Message
 from ..results import ByLabel, Scalars, Values
-from ..states.agreement import Agreement
 from ..states.composite import AnyState
 from ..states.counts import Classes, Outcomes
 from ..states.moments import Moments, OfPresentCells
@@ -57,8 +56,8 @@ class _Overlap(OutcomeMetric):
     def _of_samples(self, batch: Batch, rows: Segments) -> Any:
         """Each sample's value or values, and whether it has them."""
         if not self.multilabel and np.ndim(batch.sample_sizes) == 0 and batch.sample_sizes == 1:
-            found = " needs several labels in each sample; keep the samples on the first axis, and do not flatten them"
-            raise DataError(Message(Setting("per_sample", True), found))
+            mend = Advice("keep the samples on the first axis, and do not flatten them", "give columns that hold lists")
+            raise DataError(Message(f"{self.name} of each sample needs several labels in a sample; ", mend))
         values = self._value(_counts_by_sample(self._counts, batch, rows)).reshape(len(rows.sizes), -1)
         return OfPresentCells((np.nan_to_num(values), values == values))
 
@@ -133,14 +132,18 @@ class ExactMatch(LabelMetric[float]):
         return replace(super()._needs(), samples=True)
 
     def _new_state(self) -> AnyState:
-        self._counts = self._new_counts() if self.threshold is not None else Agreement(self._labels)
+        self._counts = self._new_counts()
         return sample_moments(self, self._of_samples)
 
     def _of_samples(self, batch: Batch, rows: Segments) -> Any:
-        if not self.multilabel:
+        if self.multilabel:
+            _, fp, fn, _ = self._row_outcomes(batch)
+            is_right = fp + fn == 0
+        elif self.threshold is None:
+            is_right = _are_equal(batch.with_best_classes(self._labels) if batch.y_pred.ndim > 1 else batch)
+        else:
             return _counts_by_sample(self._counts, batch, rows).right_and_wrong()[1] == 0
-        _, fp, fn, _ = self._row_outcomes(batch)
-        return OfPresentCells(np.bincount(rows.codes, fp + fn) == 0)
+        return OfPresentCells(np.logical_and.reduceat(is_right, rows.sizes.cumsum() - rows.sizes))
 
     def _values(self, samples: Moments) -> Values:
         return Scalars((samples.absolute_error / samples.weight)[:, 0])  # a plain sum keeps whole numbers whole
@@ -148,3 +151,12 @@ class ExactMatch(LabelMetric[float]):
     def _intervals(self, samples: Moments, confidence: float) -> tuple[Values, Values]:
         low, high = wilson(samples.absolute_error / samples.weight, samples.effective_size, confidence)
         return Scalars(low[:, 0]), Scalars(high[:, 0])
+
+
+def _are_equal(batch: Batch) -> Any:
+    """Whether each row's predicted label is its true one."""
+    true, pred = batch.labels("y_true"), batch.labels("y_pred")
+    if isinstance(true, Categorical) and isinstance(pred, Categorical):
+        codes = {name: code for code, name in enumerate(true.names)}
+        return true.codes == pred.map(lambda name: codes.get(name, -1), np.int64)
+    return true == pred

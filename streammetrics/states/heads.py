@@ -1,7 +1,6 @@
 """Several states that each see rows of their own."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -31,14 +30,18 @@ class _Staged:
     staged: Any
 
 
-@contextlib.contextmanager
-def naming(head: str) -> Iterator[None]:
-    """Say which head refused a batch or a merge."""
-    try:
-        yield
-    except (DataError, MergeError) as error:
-        error.args = (Message(f"in the head {head!r}, ", message_of(error)),)
-        raise
+@dataclass(slots=True)
+class InHead:
+    """A context whose refusals of a batch or a merge say which head they came from."""
+
+    head: str
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is not None and isinstance(error, DataError | MergeError):
+            error.args = (Message(f"in the head {self.head!r}, ", message_of(error)),)
 
 
 class HeadStates(CompositeState):
@@ -53,7 +56,7 @@ class HeadStates(CompositeState):
         assert isinstance(batch, HeadBatches)
         staged = []
         for head, own in batch.heads.items():
-            with naming(head):
+            with InHead(head):
                 staged.append(_Staged(head, own, self[head].stage(own, None) if own.size else None))
         return staged
 
@@ -66,7 +69,7 @@ class HeadStates(CompositeState):
 
     def check_merge(self, other: Self) -> None:
         for head, schema in self.schemas.items():
-            with naming(head):
+            with InHead(head):
                 for name, value in other.schemas[head].items():
                     agree(schema, name, value, MergeError)
                 self[head].check_merge(other[head])

@@ -53,5 +53,11 @@ def test_exact_match_of_masked_ragged_and_single_labels():
     assert (masked.compute(), masked.count) == (0.5, 2)
     assert sm.ExactMatch().update([["a"], ["b", "c"]], [["a"], ["b", "b"]]).compute() == 0.5
     assert sm.ExactMatch().update(["Paris", "Rome"], ["Paris", "Milan"]).compute() == 0.5
+    assert (
+        sm.ExactMatch(threshold=0.5, multilabel=False).update([[1, 0], [1, 0]], [[0.9, 0.1], [0.9, 0.6]]).compute()
+        == 0.5
+    )
+    logits = np.eye(3)[[[0, 2], [1, 1]]]
+    assert sm.ExactMatch(class_axis=-1).update([[0, 2], [1, 2]], logits).compute() == 0.5
     unknown = sm.ExactMatch(multilabel=True, ignore_index=-1).update([[1, -1], [1, 0]], [[1, 1], [1, 1]])
     assert unknown.compute() == 0.5

@@ -1,5 +1,7 @@
 """Metrics that need a vector in each row."""
 
+import json
+
 import numpy as np
 import pytest
 import sklearn.metrics as sk
@@ -43,3 +45,18 @@ def test_an_unknown_label_takes_no_place_in_a_rows_ranking(cls, function):
     flags, scores = make_rows("indicator logits")
     metric = cls(ignore_index=-1).update(np.insert(flags, 1, -1, axis=1), np.insert(scores, 1, 9, axis=1))
     assert_same(metric.compute(), function(flags, scores))
+
+
+@pytest.mark.parametrize(
+    ("task", "metrics"),
+    [
+        ("regression", [sm.CosineSimilarity(), sm.KLDivergence(), sm.JensenShannonDivergence()]),
+        ("multilabel", [sm.CoverageError(), sm.LabelRankingLoss(), sm.LabelRankingAveragePrecision()]),
+    ],
+)
+def test_the_command_line_reads_vectors_from_lists(task, metrics, tmp_path, run):
+    truth, scores, log = [[1, 0, 0], [0, 1, 1]], [[0.5, 0.3, 0.2], [0.2, 0.1, 0.7]], tmp_path / "log.jsonl"
+    log.write_text("".join(json.dumps({"y": y, "s": s}) + "\n" for y, s in zip(truth, scores, strict=True)))
+    words = f"evaluate log.jsonl --json --task {task} --true y {'--pred' if task == 'regression' else '--score'} s"
+    found = run(words, *(f"--metric={metric.name}" for metric in metrics)).overall
+    assert_same(found, {metric.name: metric.update(truth, scores).compute() for metric in metrics})
