@@ -209,10 +209,10 @@ class Metric(Configured, Generic[V]):
             second = y_pred if y_score is None else y_score
             if batch := self._reader.read_usual(rows.schema, y_true, second, sample_weight, mask, group):
                 return batch
-        arguments = y_true, y_pred, y_score, sample_weight, mask, group, time, values
+        arguments: tuple[Any, ...] = y_true, y_pred, y_score, sample_weight, mask, group, time, values
         if not are_ready(arguments):
-            named = self._on_host(dict(zip(ARGUMENTS, arguments, strict=True)))
-            return self._reader.read(rows.schema, rows.has_no_rows, tuple(named.values()))
+            given = {name: value for name, value in zip(ARGUMENTS, arguments, strict=True) if value is not None}
+            arguments = tuple(map(self._on_host(given).get, ARGUMENTS))
         return self._reader.read(rows.schema, rows.has_no_rows, arguments)
 
     def _on_host(self, arguments: Arguments) -> Arguments:

@@ -138,11 +138,11 @@ class Batch(Rows):
     def scores(self, argument: str = "y_score") -> Column:
         """Finite scores, one a row or one a class. Of the latter, some may be `-inf`, and they may be reduced."""
         values = self._floating(argument)
-        if type(values) is ReducedScores or not _all_between(values, -LARGEST, LARGEST):
+        if type(values) is ReducedScores or not all_within(values.ravel(), -LARGEST, LARGEST):
             if values.ndim == self.y_true.ndim:
                 self.finite(argument)
             highest = reductions.highest(values)
-            if not _all_between(highest, -LARGEST, LARGEST):
+            if not all_within(highest, -LARGEST, LARGEST):
                 seen = self.replacing(argument, highest)
                 seen.require(highest != -np.inf, argument, _NO_CLASS)
                 seen.finite(argument)
@@ -152,8 +152,9 @@ class Batch(Rows):
         """`scores`, which must have as many columns in every batch. If `finite`, a low number stands for `-inf`."""
         scores = self.probabilities(_FOR_LOGITS) if probabilities else self.scores()
         self.settle(SCORE_COLUMNS, 1 if scores.ndim == 1 else scores.shape[1])
-        may_be_masked = type(scores) is np.ndarray and scores.ndim > 1 and not probabilities
-        return reductions.unmasked(scores) if finite and may_be_masked else scores
+        if finite and scores.ndim > 1 and type(scores) is np.ndarray and not probabilities:
+            return reductions.unmasked(scores)
+        return scores
 
     def with_best_classes(self, labels: tuple[Label, ...] | None) -> "Batch":
         """The same rows, with the label of each row's largest class score as its prediction."""
@@ -175,7 +176,7 @@ class Batch(Rows):
             values = extremes = self._floating("y_score")
             if type(values) is ReducedScores:
                 extremes = np.column_stack([reductions.lowest(values), reductions.highest(values)])
-            if not _all_between(extremes, 0.0, 1.0):
+            if not all_within(extremes.ravel(), 0.0, 1.0):
                 self.scores()
                 reason = Message("is not a probability; ", mend)
                 self.replacing("y_score", extremes).refuse((extremes < 0) | (extremes > 1), "y_score", reason)
@@ -262,10 +263,6 @@ def labels_at(columns: Array, labels: tuple[Label, ...] | None) -> Labels:
 
 def _is_whole(name: Any) -> bool:
     return isinstance(name, int) or (isinstance(name, float | Decimal) and math.isfinite(name) and name == int(name))
-
-
-def _all_between(scores: Array, low: float, high: float) -> bool:
-    return all_within(scores if scores.ndim == 1 else scores.ravel(), low, high)
 
 
 def _positions(values: Labels, labels: tuple[Label, ...]) -> Array:

@@ -60,7 +60,7 @@ class Reduction:
     """Of NumPy or PyTorch, a block of scores, and the column of each row's true class. It must never wait."""
     is_exact: bool = False
     """Whether it only picks and compares, and so needs no float64."""
-    kernel: Callable[[Array, Array], Array] | None = None
+    kernel: Callable[[Array, Any], Array] | None = None
     """A faster way in main memory."""
     is_of_best: bool = False
     """Whether it is given each row's best column, not its true one."""
@@ -70,14 +70,12 @@ class Reduction:
             return scores.columns[self]
         size = 4 * HOST_BLOCK if self.is_exact else HOST_BLOCK
         if scores.size <= size:
-            return self._of_block(scores, codes)
+            return (self.kernel or self._by_formula)(scores, codes)
         blocks = spans(len(scores), max(1, size // scores.shape[1]))
-        parts = in_parallel(lambda at: self._of_block(scores[at], None if codes is None else codes[at]), blocks)
-        return np.concatenate(parts)
+        reduce = self.kernel or self._by_formula
+        return np.concatenate(in_parallel(lambda at: reduce(scores[at], None if codes is None else codes[at]), blocks))
 
-    def _of_block(self, block: Array, codes: Any) -> Array:
-        if self.kernel:
-            return self.kernel(block, codes)
+    def _by_formula(self, block: Array, codes: Any) -> Array:
         return self.formula(np, block if self.is_exact else block.astype(np.float64, copy=False), codes)
 
 

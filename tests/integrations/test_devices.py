@@ -241,3 +241,15 @@ def test_the_example_in_the_docs(capsys):
     page = (Path(__file__).parents[2] / "docs/devices.md").read_text()
     exec(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1], {})
     assert "log_loss" in capsys.readouterr().out
+
+
+def test_several_heads_wait_once_or_not_at_all(gpu):
+    heads = sm.MultiTask({"tokens": REDUCING["log loss"], "depth": sm.MeanAbsoluteError(), "none": sm.Accuracy()})
+    truths, outputs = {"tokens": TRUTH, "depth": LOGITS[0, 0]}, {"tokens": LOGITS, "depth": LOGITS[0, 1]}
+    later = Deferred(heads.empty()).update(moved(truths) | {"none": None}, moved(outputs))
+    got = heads.empty().update(moved(truths) | {"none": None}, moved(outputs))
+    assert gpu.waits == 1
+    assert gpu.transfers[0] < LOGITS.nbytes / 10
+    assert_alike(got, heads.update(truths | {"none": None}, outputs))
+    assert_alike(later, heads)
+    assert Deferred(sm.MultiTask({"loss": sm.Mean()})).update({"loss": on_gpu(2.0)}).compute() == {"loss": 2}
