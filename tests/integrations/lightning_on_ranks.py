@@ -151,7 +151,7 @@ def check_resuming_in_the_middle_of_an_epoch():
         rows = kind(numbered(101), 8, sampler=DistributedSampler(numbered(101), shuffle=False))
         run = trainer(callbacks=[saving_every_step(kind.__name__)]) if step is None else trainer()
         path = step and f"{kind.__name__}/step={step}.ckpt"
-        run.fit(Model(train, val), rows, [loader(21, 4), loader(5, 4)], ckpt_path=path, weights_only=True)
+        run.fit(Model(train, val), rows, [loader(21, 4), loader(5, 4)], ckpt_path=path)
         assert [rows_in(val.last_by_loader[at]) for at in (0, 1)] == [list(range(21)), list(range(5))]
         return rows_in(train.last)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import lightning
 import pytest
 from integrations.lightning_parts import QUIET, Model, loader, row_counter, rows_in, saving_every_step
+from integrations.pretend_gpu import on_gpu, pretending
 from lightning.pytorch.tuner import Tuner
 from torch.utils.data import DistributedSampler
 
@@ -84,7 +85,7 @@ def test_callbacks_of_one_stage_with_different_names_log_and_resume(given_to_tra
         if given_to_trainer:
             model.configure_callbacks = list
         run = trainer(callbacks=[saving_every_step("saved"), *callbacks * given_to_trainer])
-        run.fit(model, loader(8, 4), ckpt_path=path, weights_only=True)
+        run.fit(model, loader(8, 4), ckpt_path=path)
         return logged(run), [callback.last.count for callback in callbacks]
 
     assert fit(None) == ({"train_rows": 3.5, "train_tens": 35}, [8, 8])
@@ -118,9 +119,9 @@ def test_a_changed_metric_never_blocks_a_checkpoint():
 def test_a_checkpoint_of_the_first_release_resumes():
     # It was saved one step into the second epoch of rows 0 to 11, with rows 0 to 4 for validation.
     train, val, path = EpochMetrics(sm.Mean(), "train"), EpochMetrics(sm.Mean()), HERE / "saved/lightning_0.1.0.ckpt"
-    trainer().test(averaging(train, val), loader(1, 1), ckpt_path=path, weights_only=True, verbose=False)
+    trainer().test(averaging(train, val), loader(1, 1), ckpt_path=path, verbose=False)
     assert (train.last.compute(), train.metric.compute(), val.last.compute()) == (5.5, 1.5, 2)
-    trainer(max_epochs=2).fit(averaging(train, val), loader(12, 4), loader(3, 4), ckpt_path=path, weights_only=True)
+    trainer(max_epochs=2).fit(averaging(train, val), loader(12, 4), loader(3, 4), ckpt_path=path)
     assert (train.last.count, val.last.count) == (12, 3)
     trainer().fit(averaging(train, val), loader(5, 4), loader(3, 4))
     assert train.last.count == 5
@@ -226,6 +227,20 @@ def test_a_step_that_fetches_its_own_batches():
     for loaders in padded, [loader(5, 2), loader(5, 2)]:
         with pytest.raises(sm.DataError, match="dataloader_iter"):
             trainer().validate(Fetching(val), loaders)
+
+
+def test_an_epoch_on_an_accelerator_waits_only_at_its_end(monkeypatch):
+    val, waits = EpochMetrics(sm.MaxError()), []
+    padded = loader(9, 3, sampler=DistributedSampler(range(9), num_replicas=2, rank=1, shuffle=False))
+
+    def feed(callback, batch):
+        callback.update(on_gpu(batch[0]), on_gpu(batch[0] * 2))
+        waits.append(gpu.waits)
+
+    with pretending(monkeypatch) as gpu:
+        gpu.is_busy = True
+        trainer().validate(Model(val, feed=feed), padded, verbose=False)
+    assert (waits, gpu.waits, val.last.count, val.last.compute()) == ([0, 0], 1, 4, 7)
 
 
 def test_a_matrix_is_kept_though_it_is_not_logged():

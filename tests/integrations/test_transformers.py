@@ -4,10 +4,13 @@ from pathlib import Path
 
 import pytest
 import torch
+from accelerate import Accelerator
+from integrations.pretend_gpu import on_gpu, pretending
 from integrations.trainer_parts import RIGHT, Oracle, arguments, examples, language_model, oracle_trainer
-from transformers import Trainer
+from transformers import EvalPrediction, Trainer
 
 import streammetrics as sm
+from streammetrics.integrations.accelerate import PreparedMetric
 from streammetrics.integrations.transformers import compute_metrics
 
 
@@ -75,3 +78,16 @@ def test_shifting_with_groups(for_each_token):
         (right & group).sum(),
         (right & ~group).sum(),
     )
+
+
+def test_batches_on_an_accelerator_are_waited_for_only_at_the_end(monkeypatch):
+    function, prepared = compute_metrics(RIGHT), PreparedMetric(RIGHT, Accelerator(cpu=True))
+    with pretending(monkeypatch) as gpu:
+        gpu.is_busy = True
+        batch = EvalPrediction(on_gpu(torch.eye(3)), on_gpu([0, 1, 1]))
+        for _ in range(3):
+            function(batch, compute_result=False)
+            prepared.update(batch.label_ids, batch.predictions)
+        assert gpu.waits == 0
+        assert (function(batch, compute_result=True), prepared.synced().compute()) == ({"accuracy": 8}, 6)
+        assert gpu.waits == 2
