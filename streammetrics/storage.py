@@ -110,7 +110,9 @@ def decode(data: bytes) -> Any:
         return date.fromisoformat(node["$date"]) if "$date" in node else node
 
     try:
-        return json.loads(bytes(body[PREFIX.size : offset]), object_hook=untag)
+        tree = json.loads(bytes(body[PREFIX.size : offset]), object_hook=untag)
+        require(offset == len(body), "some of its bytes belong to no array")
+        return tree
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise FormatError(f"the saved metric is malformed: {error}") from None
 

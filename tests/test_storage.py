@@ -106,3 +106,9 @@ def test_saving_takes_no_more_memory_than_the_file_has(inner, tmp_path):
         assert tracemalloc.get_traced_memory()[1] <= path.stat().st_size
     finally:
         tracemalloc.stop()
+
+
+def test_an_array_that_is_shorter_than_its_bytes_is_refused():
+    body = storage.encode([np.zeros(3)])[:-4].replace(b"[3]", b"[2]")
+    with pytest.raises(sm.FormatError, match="belong to no array"):
+        storage.decode(storage.sealed(body))
