@@ -68,15 +68,15 @@ def row_moments(metric: Metric, function: Callable[[Batch], Any]) -> RowMoments:
     The method may depend on anything in its class. So two metrics share the state only if they are of one class,
     or if one's class itself names the other's as `_same_rows_as`.
     """
-    return RowMoments(_row_function(metric, function))
+    return RowMoments(row_function(metric, function))
 
 
 def sample_moments(metric: Metric, function: Callable[[Batch, Segments], Any]) -> SampleMoments:
     """Like `row_moments`, for a method that is also told each row's sample, and gives a value for each sample."""
-    return SampleMoments(_row_function(metric, function))
+    return SampleMoments(row_function(metric, function))
 
 
-def _row_function(metric: Metric, function: Callable[..., Any]) -> RowFunction:
+def row_function(metric: Metric, function: Callable[..., Any]) -> RowFunction:
     twin = vars(type(metric)).get("_same_rows_as")
     owner: Any = twin(**metric.settings) if twin else metric
     return RowFunction(function, (owner.__class__, repr(owner._compared)))

@@ -1,5 +1,6 @@
 """Regression errors that are means of a loss other than a power of the error."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ from ..batch.rows import SMALLEST
 from ..batch.schema import OUTPUTS
 from ..kernel import FloatArray
 from ..results import NumberOrArray
+from ..states.composite import AnyState
 from ..states.moment_kernels import FIRST, SECOND
-from ..states.moments import Moments
-from .losses import MeanLoss, RowMetric, ratio_moments
+from ..states.moments import Moments, RowMoments
+from .losses import MeanLoss, RowMetric, ratio_moments, row_function
 from .regression import MultiOutput, NumberMetric
 
 _EPSILON = np.finfo(np.float64).eps
@@ -228,6 +230,9 @@ class D2TweedieScore(_OfAnyPower, RowMetric[NumberOrArray]):
     """
 
     greater_is_better = True
+
+    def _new_state(self) -> AnyState:
+        return RowMoments(replace(row_function(self, self._of_rows), columns_an_output=2))
 
     def _of_rows(self, batch: Batch) -> tuple[FloatArray, FloatArray]:
         y_true, y_pred = _numbers(batch)

@@ -191,6 +191,8 @@ class RowFunction:
     function: Callable[..., Any] = field(compare=False)
     identity: Hashable
     """Equal for functions that give the same series."""
+    columns_an_output: int | None = field(default=None, compare=False)
+    """If a formula counts on it, so that a loaded table can be checked."""
 
 
 class OfPresentCells(NamedTuple):
@@ -233,7 +235,7 @@ class RowMoments(MomentState[RowFunction]):
         return _as_series(self.settings.function(batch), batch, batch.present)
 
     def _outputs(self, schema: Schema) -> int | None:
-        return None
+        return self.settings.columns_an_output and self.settings.columns_an_output * schema[OUTPUTS]
 
 
 class SampleMoments(RowMoments):

@@ -101,3 +101,9 @@ def test_a_collection_with_rows_in_only_some_members_is_refused():
     filled["state"]["states"] = [empty["state"]["states"][0], filled["state"]["states"][1]]
     with pytest.raises(sm.FormatError, match="only some members"):
         sm.from_bytes(storage.encode(filled))
+
+
+def test_a_format_1_member_that_is_renamed_into_the_place_of_another_is_refused():
+    data = next(path for path in FILES if path.match("v1/shared_losses_in_groups.sm")).read_bytes()
+    with pytest.raises(sm.FormatError, match="shape"):
+        sm.from_bytes(storage.sealed(data[:-4].replace(b'"pearson_corr_coef"', b'"aearson_corr_coef"')))
