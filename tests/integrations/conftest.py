@@ -4,6 +4,9 @@ import sys
 
 import pytest
 
+# Scripts for the `ranks` fixture, which the search for doctests would import.
+collect_ignore_glob = ["*on_ranks.py"]
+
 os.environ.update(
     GLOO_SOCKET_IFNAME="lo" if sys.platform == "linux" else "lo0",
     SPARK_LOCAL_IP="127.0.0.1",
