@@ -80,9 +80,10 @@ def _brief(value: float, classes: int) -> str:
 
 
 def errors(metric: ErrorQuantile, ax: Any, label: str) -> None:
-    outputs = metric.distributions()[: len(COLOURS)]
+    outputs = metric.distributions()
+    shown = [(j, output) for j, output in enumerate(outputs) if len(output.means)]  # one may have had no cells
     right = ax.get_xlim()[1] if ax.lines else 0
-    for j, output in enumerate(outputs):
+    for j, output in shown[: len(COLOURS)]:
         values, weights = output.means, output.weights
         edge, marks = float(output.quantile(0.995)), [float(output.quantile(q)) for q in _QUANTILES]
         right, style = max(right, 1.15 * edge), pen(ax)

@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from pytest import approx
 
 import streammetrics as sm
@@ -193,3 +194,14 @@ def test_memory_is_linear_in_classes():
 
 def test_a_float32_score_is_compared_with_the_threshold_as_it_is():
     assert value(sm.Recall(threshold=0.7), ([1, 1], np.float32([0.7, 0.75]))) == 0.5
+
+
+def test_an_output_with_no_cells_is_left_out_of_the_plot_of_errors():
+    metric = sm.MedianAbsoluteError(nan_policy="omit_cells").update([[None, 1]], [[0, 3]])
+    assert metric.plot(Figure().subplots()).get_legend_handles_labels()[1] == ["output 1: median 2"]
+
+
+@pytest.mark.parametrize("cls", [sm.EqualErrorRate, sm.LogAUC])
+@pytest.mark.parametrize("label", [0, 1])
+def test_an_error_rate_is_undefined_without_both_classes(cls, label):
+    assert np.isnan(cls().update([label] * 2, [0.2, 0.7]).compute())
