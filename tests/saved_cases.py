@@ -37,10 +37,13 @@ class Saved:
     """The settings that now say what the state meant, where its rows have two usual meanings."""
 
     def rows(self, span):
-        return {
-            name: tuple(part[span] for part in column) if isinstance(column, tuple) else column[span]
-            for name, column in self.columns.items()
-        }
+        return cut(self.columns, span)
+
+
+def cut(column, span):
+    if isinstance(column, dict):
+        return {name: cut(part, span) for name, part in column.items()}
+    return tuple(part[span] for part in column) if isinstance(column, tuple) else column[span]
 
 
 SAVED = {
@@ -139,5 +142,22 @@ SAVED = {
         sm.AveragePrecision,
         {"y_true": BINARY, "y_score": np.column_stack([1 - SCORE, SCORE])},
         meant={"average": "macro"},
+    ),
+    "extents_and_ranks_in_groups": Saved(
+        lambda: sm.Grouped(sm.MetricCollection([sm.Min(), sm.Sum(), sm.SpearmanCorrCoef()])),
+        NUMBERS | {"values": SCORE, "sample_weight": WEIGHT, "group": GROUP},
+    ),
+    "missing_cells": Saved(
+        lambda: sm.MetricCollection([sm.R2Score(), sm.MedianAbsoluteError()], nan_policy="omit_cells"),
+        {"y_true": np.where(noise(11, N, 2) < 0.2, np.nan, TARGETS), "y_pred": ESTIMATES},
+    ),
+    "heads": Saved(
+        lambda: sm.MultiTask(
+            {"tags": sm.Dice(per_sample=True, average="macro", multilabel=False), "size": sm.MeanAbsoluteError()}
+        ),
+        {
+            "y_true": {"tags": INDICATORS, "size": TARGETS},
+            "y_pred": {"tags": (PROBABILITIES > 0.3).astype(int), "size": ESTIMATES},
+        },
     ),
 }

@@ -17,7 +17,7 @@ def wanted(needs: Needs, given: dict[str, Any]) -> dict[str, Any]:
         if name in given and not getattr(needs, name):
             raise DataError(f"{name}= was given to a metric that would ignore it; wrap it in {wrapper}")
     if "values" in given and not needs.values:
-        raise DataError("values= was given to a metric that would ignore it; it is for Mean")
+        raise DataError("values= was given to a metric that would ignore it; it is for Mean, Min, Max and Sum")
     if "y_pred" not in given and "y_score" not in given:
         given = _unpacked(needs, given.pop("y_true", None)) | given
     elif not needs.compares:
@@ -34,8 +34,8 @@ def wanted(needs: Needs, given: dict[str, Any]) -> dict[str, Any]:
         )
     if needs.values and needs.compares and "values" not in given:
         raise DataError(
-            "beside metrics of predictions, Mean would average the true labels; give it a number a row with "
-            "values=, such as each row's loss"
+            "beside metrics of predictions, Mean, Min, Max or Sum would read the true labels; give it a number "
+            "a row with values=, such as each row's loss"
         )
     if not needs.compares and given.get("y_true") is None and "values" in given:
         given["y_true"] = given.pop("values")
