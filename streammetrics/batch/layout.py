@@ -72,6 +72,12 @@ class Layout:
             return values.reshape(self.size)
         return _moved_last(values.reshape(self.shape), self.axis, self.size)
 
+    def by_output(self, values: Column) -> Column:
+        """`like_truth` for outputs on a middle axis, with each output's values together, which is a quicker copy."""
+        assert self.axis is not None
+        planes = values.reshape(math.prod(self.shape[: self.axis]), self.shape[self.axis], -1)
+        return np.ascontiguousarray(planes.swapaxes(0, 1)).reshape(-1, self.size).T
+
     def predictions(self, name: str, values: Column, needs: Needs) -> Column:
         """Predictions like the truth; or where the truth is labels, one for each row, or a score for each class."""
         have = tuple(values.shape)

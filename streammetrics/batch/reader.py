@@ -187,6 +187,10 @@ class BatchReader:
         if needs.tokens and not needs.said_tokens and (needs.scores or not ambiguity.has_a_class_above_1(y_true)):
             return None
         layout = Layout.of(y_true.shape, needs)
+        is_plain = self.keeps_all and weights is mask is group is None
+        if is_plain and needs.numbers and layout.axis not in (None, y_true.ndim - 1):
+            second = layout.by_output(second)
+            return Batch(schema, layout.by_output(y_true), second, second)
         rows = layout.like_truth("y_true", y_true)
         second = rows if second is y_true else layout.like_truth("y_pred", second)
         batch = Batch(schema, rows, second, second)

@@ -42,6 +42,8 @@ def blocks_of(series: Series, subtract: bool, segments: Segments | None, piece_s
     first, second, weights, present = series.first, series.second, series.weights, series.present
     rows, outputs, lacking = len(first), 1, None
     if first.ndim > 1:
+        if first.flags.fnc and second.flags.fnc and segments is None and weights is present is None:
+            return _output_by_output(first, second, subtract)
         outputs, first, second = first.shape[1], first.ravel(), second.ravel()
     if present is not None:
         lacking, present = _lacking(present, segments), present.ravel()
@@ -70,6 +72,15 @@ def blocks_of(series: Series, subtract: bool, segments: Segments | None, piece_s
         return Blocks(table, owners, are_finite(slice(0, None)), lacking)
     parts = spans(len(table), lead=len(table) * _LEAD // len(first))
     return Blocks(table, owners, all(in_parallel(are_finite, parts)), lacking)
+
+
+def _output_by_output(first: Array, second: Array, subtract: bool) -> Blocks:
+    """The same blocks, of matrices in which each output's values lie together."""
+    rows, outputs = first.shape
+    starts = np.arange(0, first.size, rows)[:, None] + np.arange(0, rows, _block_length(outputs))
+    table = np.empty((starts.size, 1, FIELDS))
+    are_finite = summarise(first.T.ravel(), second.T.ravel(), None, np.append(starts, first.size), subtract, table)
+    return Blocks(np.ascontiguousarray(table.reshape(outputs, -1, FIELDS).swapaxes(0, 1)), None, are_finite)
 
 
 def _lacking(present: Array, segments: Segments | None) -> IntArray | None:

@@ -99,6 +99,17 @@ def test_output_axis_names_the_outputs(axis):
     check_metric(by_key(metric), TARGETS, FORECASTS, **KEYS)
 
 
+def test_outputs_on_a_middle_axis_give_what_a_matrix_does():
+    pair = RNG.gamma(3, size=(2, 50, 3, 100))  # several blocks
+    matrices = pair.swapaxes(2, 3).reshape(2, -1, 3)
+    classes = sm.R2Score, sm.MedianAbsoluteError, sm.MeanGammaDeviance, sm.D2TweedieScore, sm.PearsonCorrCoef
+    metrics = sm.MetricCollection([cls(output_axis=1, multioutput="raw_values") for cls in classes])
+    assert_same(metrics.copy().update(*pair).compute(), metrics.copy().update(*matrices).compute())
+    pair[1, 2, 1, 7] = np.inf
+    with pytest.raises(sm.DataError, match="inf at row 207"):
+        sm.R2Score(output_axis=1).update(*pair)
+
+
 def test_members_of_a_collection_agree_on_their_outputs():
     with pytest.raises(ValueError, match="output_axis differs"):
         sm.MetricCollection([sm.R2Score(), sm.MaxError(output_axis=1)])
