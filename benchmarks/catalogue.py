@@ -9,7 +9,7 @@ import sklearn.metrics as sk
 
 import streammetrics as sm
 from streammetrics.compose.collection import Composite
-from tests.catalogue import CASES, make_rows
+from tests.catalogue import CASES, KEEPING_ROWS, make_rows
 
 from .harness import OURS, Race
 
@@ -30,17 +30,22 @@ FASTER = {
     sm.BestFBetaThreshold(): from_roc(lambda tp, fp, tpr, fpr, positives: 2 * tp / (tp + fp + positives)),
     sm.RecallAtPrecision(0.75): from_roc(lambda tp, fp, tpr, fpr, _: tpr * (tp >= 0.75 * (tp + fp))),
     sm.TPRAtFPR(0.25): from_roc(lambda tp, fp, tpr, fpr, _: tpr * (fpr <= 0.25)),
+    sm.PrecisionAtRecall(0.75): from_roc(lambda tp, fp, tpr, fpr, _: tp / (tp + fp) * (tpr >= 0.75)),
+    sm.SpecificityAtSensitivity(0.75): from_roc(lambda tp, fp, tpr, fpr, _: (1 - fpr) * (tpr >= 0.75)),
 }
+
+
+def form_of(case):
+    if getattr(case.metric, "multilabel", False):
+        return "multilabel"
+    return "class scores" if "class" in case.kind and not isinstance(case.metric, sm.LabelMetric) else ""
 
 
 def races():
     chosen = {}
-    for case in CASES:  # each class's first case on numbers, with its multilabel and class-score forms
+    for case in CASES + KEEPING_ROWS:  # each class's first case on numbers, with its multilabel and class-score forms
         if "text" not in case.kind and getattr(case.metric, "q", 0.9) == 0.9 and not isinstance(case.metric, Composite):
-            form = "multilabel" * getattr(case.metric, "multilabel", False) or "class scores" * (
-                "class" in case.kind and not isinstance(case.metric, sm.LabelMetric)
-            )
-            chosen.setdefault((type(case.metric).__name__, form), (case.metric, case.kind, case.reference))
+            chosen.setdefault((type(case.metric).__name__, form_of(case)), (case.metric, case.kind, case.reference))
     chosen = {
         key: value
         for key, value in chosen.items()
