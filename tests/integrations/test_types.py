@@ -24,8 +24,9 @@ class Bias(sm.RegressionMetric):
 """
 
 
-def test_results_have_useful_types():
-    command = [sys.executable, "-m", "mypy", "--no-error-summary", "-c", PROGRAM]
+def test_results_have_useful_types(tmp_path):
+    (program := tmp_path / "program.py").write_text(PROGRAM)
+    command = [sys.executable, "-m", "mypy", "--no-error-summary", program]
     printed = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True).stdout
     wrong = [number for number, line in enumerate(PROGRAM.splitlines(), 1) if "wrong" in line]
     assert [int(line.split(":")[1]) for line in printed.splitlines() if ": error:" in line] == wrong, printed
