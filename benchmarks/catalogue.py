@@ -33,6 +33,8 @@ FASTER = {
     sm.PrecisionAtRecall(0.75): from_roc(lambda tp, fp, tpr, fpr, _: tp / (tp + fp) * (tpr >= 0.75)),
     sm.SpecificityAtSensitivity(0.75): from_roc(lambda tp, fp, tpr, fpr, _: (1 - fpr) * (tpr >= 0.75)),
 }
+ROW_BY_ROW = sm.LabelRankingLoss | sm.LabelRankingAveragePrecision
+"""scikit-learn loops over the rows in Python, so these get a fiftieth of them."""
 
 
 def form_of(case):
@@ -55,8 +57,10 @@ def races():
     rows = {}
     for (name, form), (metric, kind, reference) in sorted(chosen.items()):
         pair = rows[kind] = rows.get(kind) or tuple(map(np.ascontiguousarray, make_rows(kind, N)))
+        if isinstance(metric, ROW_BY_ROW):
+            pair, form = tuple(part[: N // 50] for part in pair), f"{form}, {N // 50:,} rows"
         contenders = {
             OURS: lambda metric=metric, pair=pair: metric.empty().update(*pair).compute(),
             "scikit-learn or NumPy": lambda reference=reference, pair=pair: reference(*pair),
         }
-        yield Race(f"{name}, {form}" if form else name, contenders, (N, "row"), tolerance=1e-3)
+        yield Race(f"{name}, {form}" if form else name, contenders, (len(pair[0]), "row"), tolerance=1e-3)

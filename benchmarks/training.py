@@ -5,6 +5,7 @@ from itertools import chain
 import torch
 import torchmetrics as tm
 import torchmetrics.classification as classifiers
+from torchmetrics.segmentation import DiceScore
 
 import streammetrics as sm
 
@@ -66,6 +67,22 @@ def segmentation():
         lambda: classifiers.MulticlassJaccardIndex(21, ignore_index=VOID, **UNCHECKED),
         (truth[:, None], logits),
         lambda peer, logits, truth: peer.update(logits, truth[:, 0]),
+    )
+    yield race(
+        "Dice of each image, (8, 21, 256, 256) logits, no background",
+        2,
+        lambda: sm.Dice(average="macro", per_sample=True, exclude=[0], class_axis=1),
+        lambda: DiceScore(21, include_background=False, average="macro", input_format="index"),
+        (whole(21, 8, 256, 256), logits),
+        lambda peer, logits, truth: peer.update(logits.argmax(1), truth),
+    )
+    yield race(
+        "Mean IoU, (8, 21, 256, 256) one-hot truth",
+        2,
+        lambda: sm.JaccardScore(average="macro", one_hot=True, class_axis=1),
+        lambda: classifiers.MulticlassJaccardIndex(21, **UNCHECKED),
+        (torch.zeros_like(logits).scatter_(1, whole(21, 8, 1, 256, 256), 1), logits),
+        lambda peer, logits, truth: peer.update(logits, truth.argmax(1)),
     )
     yield race(
         "Multilabel IoU, (8, 4, 256, 256) logits",
@@ -187,6 +204,18 @@ def partly_labelled():
     )
 
 
+def heads():
+    yield race(
+        "Two heads, accuracy of (256, 10) logits and MAE",
+        100,
+        lambda: sm.MultiTask({"class": sm.Accuracy(), "size": sm.MeanAbsoluteError()}),
+        lambda: tm.MultitaskWrapper(
+            {"class": classifiers.MulticlassAccuracy(10, average="micro", **UNCHECKED), "size": tm.MeanAbsoluteError()}
+        ),
+        ({"class": whole(10, 256), "size": normal(256)}, {"class": normal(256, 10), "size": normal(256)}),
+    )
+
+
 def races():
-    for part in (segmentation, tokens, forecasts, partly_labelled):
+    for part in (segmentation, tokens, forecasts, partly_labelled, heads):
         yield from part()

@@ -1,5 +1,6 @@
 """Lining the arguments of one update up with the rows of its truth."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 
@@ -96,10 +97,21 @@ class Layout:
                 return classes_last(values, axis, self.size)
         raise DataError(f"{name} has shape {have}, but y_true has shape {self.shape}; nothing is broadcast")
 
+    def tells_columns_apart(self, shape: Shape) -> bool:
+        """Whether an argument has all the truth's axes, and differs between the outputs or labels of a row."""
+        return self.axis is not None and len(shape) == len(self.shape) and shape[self.axis] > 1
+
+    def by_cell(self, name: str, flags: Column) -> Column:
+        """`like_truth` for a mask, whose axes of length 1 stand for all of the truth's."""
+        if isinstance(flags, np.ndarray) and flags.shape != self.shape:
+            with contextlib.suppress(ValueError):  # `like_truth` then names the shapes
+                flags = np.ascontiguousarray(np.broadcast_to(flags, self.shape))
+        return self.like_truth(name, flags)
+
     def by_row(self, name: str, values: Column) -> Column:
         """A weight, flag, key or time for each row, from one for each row, for each sample or for the whole batch."""
         have = tuple(values.shape)
-        if are_alike(have, self.rows):
+        if are_alike(have, self.rows) and not self.tells_columns_apart(have):
             return values.reshape(self.size)
         if isinstance(values, Categorical):
             return Categorical(self.by_row(name, values.codes), values.names)

@@ -97,6 +97,8 @@ class BatchReader:
             return layout.predictions(name, values, self.needs)
         if name == "group":
             return layout.keys(values)
+        if name == "mask" and self.needs.columns and layout.tells_columns_apart(values.shape):
+            return layout.by_cell(name, values)
         if name == "y_true" or (name == "mask" and self.needs.columns and are_alike(values.shape, layout.shape)):
             return layout.like_truth(name, values)
         if name == "values" and not are_alike(tuple(values.shape), layout.rows):

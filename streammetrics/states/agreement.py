@@ -7,7 +7,7 @@ import numpy as np
 
 from ..batch import Batch, Categorical, Label, Schema, Segments
 from ..batch.integers import ranked
-from ..kernel import Array, FloatArray, IntArray, Out, in_parallel, kernel, spans
+from ..kernel import Array, FloatArray, IntArray, Out, in_parallel, kernel, spans, strict
 from .confusion import checked_labels
 from .state import SlotMap
 from .totals import Sums, Totals
@@ -138,10 +138,24 @@ def _count_wrong(true: Array, pred: Array, codes: Array | None, wrong: Out) -> t
 
 @kernel
 def _compare(true: Array, pred: Array, weights: Array | None, codes: Array | None, tables: Out) -> tuple[int, int]:
+    _add_in_order(true, pred, weights, codes, tables)
     low, high = np.int64(true[0]), np.int64(true[0])
     for i in range(len(true)):
         low, high = min(low, true[i], pred[i]), max(high, true[i], pred[i])
-        segment, weight = 0 if codes is None else codes[i], 1.0 if weights is None else np.float64(weights[i])
-        tables[segment, 0, WRONG if true[i] != pred[i] else RIGHT] += weight
-        tables[segment, 0, SQUARED_WEIGHT] += weight * weight
     return low, high  # type: ignore[return-value]
+
+
+@strict
+def _add_in_order(true: Array, pred: Array, weights: Array | None, codes: Array | None, tables: Array) -> None:
+    """So that a segment's sums have the same digits as those of its rows alone, which can stay in registers."""
+    right = wrong = squares = 0.0
+    for i in range(len(true)):
+        weight = 1.0 if weights is None else np.float64(weights[i])
+        if codes is None:
+            missed = weight * (true[i] != pred[i])
+            right, wrong, squares = right + (weight - missed), wrong + missed, squares + weight * weight
+        else:
+            tables[codes[i], 0, WRONG if true[i] != pred[i] else RIGHT] += weight
+            tables[codes[i], 0, SQUARED_WEIGHT] += weight * weight
+    if codes is None:
+        tables[0, 0, RIGHT], tables[0, 0, WRONG], tables[0, 0, SQUARED_WEIGHT] = right, wrong, squares

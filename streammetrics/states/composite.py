@@ -88,11 +88,11 @@ class CompositeState(State[Mapping[str, AnyState], list[Any]]):
     def dump(self) -> dict[str, Any]:
         """As pairs, since a name is the user's, and could be one that the saved format reserves."""
         states = [[name, state.dump()] for name, state in self.parts.items()]
-        return {"states": states, "owners": list(map(list, self.owners.items()))}
+        return {"states": states, "owners": [[name, owner] for name, owner in self.owners.items() if name != owner]}
 
     def restore(self, saved: dict[str, Any], schema: Schema) -> None:
         states, owners = dict(saved["states"]), dict(saved["owners"])
         for name, state in self.parts.items():
-            state.restore(states[owners[name]], schema)
+            state.restore(states[owners.get(name, name)], schema)
         first, *others = (state.counts(np.arange(self.size)) > 0 for state in self._states)
         require(all(np.array_equal(first, other) for other in others), "only some members of a collection have rows")

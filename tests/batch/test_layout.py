@@ -171,3 +171,21 @@ def test_shapes_that_do_not_line_up_are_refused(metric, pair, others, message):
     with pytest.raises(sm.DataError, match=message):
         metric.update(*pair, **others)
     assert metric.count == 0
+
+
+@pytest.mark.parametrize("sensors", [3, 4])
+@pytest.mark.parametrize("output_axis", [1, 2])
+@pytest.mark.parametrize("unit_axis", [1, 2])
+def test_an_axis_of_one_in_a_mask_never_slides_to_another_of_the_same_length(sensors, output_axis, unit_axis):
+    rng = np.random.default_rng(0)
+    y, p = rng.random((2, 9, 3, sensors))
+    mask = (rng.random(y.shape) < 0.7).take([0], unit_axis)
+    metric = sm.MeanAbsoluteError(output_axis=output_axis, multioutput="raw_values")
+    expected = np.mean(abs(y - p), (0, 3 - output_axis), where=mask)
+    assert metric.update(y, p, mask=mask).compute() == pytest.approx(expected)
+
+
+def test_weights_along_the_outputs_are_not_taken_for_weights_of_rows():
+    y = np.zeros((2, 3, 3))
+    with pytest.raises(sm.DataError, match=r"sample_weight has shape \(2, 3, 1\)"):
+        sm.MeanAbsoluteError(output_axis=1).update(y, y, sample_weight=np.ones((2, 3, 1)))
