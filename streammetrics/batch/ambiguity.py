@@ -56,6 +56,15 @@ def refuse_one_hot(y_true: Column, predictions: Column, axes: tuple[int, ...]) -
             )
 
 
+def refuse_channels(y_true: Column, axis: int) -> None:
+    """Masks with a channel for each label would otherwise be pooled, and averaged over the classes 0 and 1."""
+    if -y_true.ndim <= axis < y_true.ndim and y_true.shape[axis] > 1 and _is_indicator(y_true):
+        raise DataError(
+            f"y_true and its predictions have shape {y_true.shape}, and it holds only 0 and 1; pass "
+            f"{Setting('multilabel', True)} if axis {axis} holds labels, or {_AS_TOKENS} if each cell is a pixel"
+        )
+
+
 def _marks_one(flags: Array, axis: int) -> bool:
     """Whether no place marks two classes, and most mark one: void pixels and padding mark none."""
     if not -flags.ndim <= axis < flags.ndim or flags.shape[axis] < 2:

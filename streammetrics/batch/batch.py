@@ -31,6 +31,11 @@ _LABELS = Setting("labels")
 _MULTICLASS = "use --task multiclass"
 _INTEGERS = frozenset(map(np.dtype, ("int64", "int32", "uint8")))
 
+_UNKNOWN_CELL = Message(
+    "is not 0 or 1; if it marks an unknown label, name it in ",
+    Advice("ignore_index=", "--na-values, with --skip-unlabelled"),
+)
+
 
 class Batch(Rows):
     """Rows, with the checked views that classification needs."""
@@ -250,7 +255,9 @@ class Batch(Rows):
             raise DataError("a multilabel task needs each row as a list of 0 and 1, with an entry a label")
         self.settle(LABEL_COLUMNS, values.shape[1])
         if not all_within(values.ravel(), 0.0, 1.0):
-            self.refuse((values < 0) | (values > 1), argument, "is not 0 or 1")
+            self.refuse(
+                (values < 0) | (values > 1), argument, _UNKNOWN_CELL if argument == "y_true" else "is not 0 or 1"
+            )
         return values.view(bool) if values.itemsize == 1 else values.astype(bool)
 
 

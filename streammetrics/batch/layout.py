@@ -36,7 +36,8 @@ class Layout:
             return layout
         if len(shape) < 2 or shape[1:] == (1,):
             return cls(shape, shape[:1])
-        if not needs.columns or (needs.numbers and len(shape) > 2 and needs.output_axis is None):
+        pools_cells = needs.numbers and len(shape) > 2 and needs.output_axis is None and not needs.each_output
+        if pools_cells or not needs.columns:
             return cls(shape, shape)
         if needs.tokens:
             raise DataError(f"y_true has shape {shape}, and only some of these metrics read several columns a row")
@@ -119,6 +120,14 @@ class Layout:
             return np.full(self.size, values)
         if are_alike(have, (self.samples,)):
             return values.reshape(-1).repeat(self.sample_sizes)
+        if self.tells_columns_apart(have):
+            raise DataError(
+                f"{name} has shape {have}, which varies between the outputs or labels on axis {self.axis}; "
+                f"pass one for each row: {self.rows}"
+            )
+        if len(have) == len(self.shape) > 1:  # its axes of length 1 stand for all of the truth's
+            with contextlib.suppress(ValueError):
+                return np.broadcast_to(values if self.axis is None else values.squeeze(self.axis), self.rows).flatten()
         raise DataError(
             f"{name} has shape {have}, but y_true has shape {self.shape}; pass one for each row, one for each of "
             f"the {self.samples} samples on the first axis, or a scalar for them all"

@@ -26,6 +26,8 @@ class Needs:
     """It heeds `Batch.present`, so single cells of those columns may be left out."""
     output_axes: frozenset[int | None] = frozenset()
     """The `output_axis` of metrics of numbers, which must all have the same."""
+    each_output: bool = False
+    """It lists or weighs its outputs, so cells cannot stand for rows."""
     samples: bool = False
     """It reads the rows of each sample together."""
     tokens: bool = False

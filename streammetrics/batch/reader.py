@@ -103,7 +103,8 @@ class BatchReader:
             return layout.like_truth(name, values)
         if name == "values" and not are_alike(tuple(values.shape), layout.rows):
             raise DataError(
-                f"values has shape {tuple(values.shape)}, but it needs a number for each row: {layout.rows}"
+                f"values has shape {tuple(values.shape)}, but it needs a number for each row: {layout.rows}; for a "
+                "loss, use reduction='none', or give the batch's mean to a Mean of its own, with sample_weight="
             )
         return layout.by_row(name, values)
 
@@ -126,6 +127,8 @@ class BatchReader:
         if y_true.ndim > 2:
             if is_first():
                 ambiguity.refuse_one_hot(y_true, second, (1, -1) if self.class_axis is None else (self.class_axis,))
+                if y_true.ndim > 3 and self.class_axis is not None and has_multilabel_form and not self.needs.binary:
+                    ambiguity.refuse_channels(y_true, self.class_axis)
         elif self.needs.scores:
             raise ambiguity.matrix_refusal(
                 f"the truth and its scores both have shape {y_true.shape}", has_multilabel_form

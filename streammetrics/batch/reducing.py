@@ -5,7 +5,7 @@ Every row is reduced, even one that will be dropped or refused: to know which wo
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ _FEWEST_CLASSES = 3  # two columns are no larger than what they would be reduced
 _FEWEST_ON_HOST = 1 << 14  # scores, below which a transposed copy costs less than reducing first
 
 
-def are_ready(arguments: tuple[Any, ...]) -> bool:
+def are_ready(arguments: Iterable[Any]) -> bool:
     """A quick look that spares small batches in main memory the search for anything to reduce or fetch."""
     for value in arguments:
         if value is None or (kind := type(value)) in _SCALARS:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from ..batch import Batch, Needs, Schema
 from ..batch.reader import ARGUMENTS
+from ..batch.reducing import are_ready
 from ..batch.transfer import Arguments, holds_device_tensors
 from ..errors import DataError
 from ..metric import Metric
@@ -70,8 +71,11 @@ class MultiTask(MetricCollection):
 
     def _read(self, *positional: Any, **named: Any) -> Batch:
         arguments = {name: value for name, value in zip(ARGUMENTS, positional, strict=False) if value is not None}
-        arguments, batches = arguments | named, {}
-        for name, own in self._by_head(self._on_host(arguments) if holds_device_tensors(arguments) else arguments):
+        arguments |= named
+        by_head, batches = self._by_head(arguments), {}
+        if not all(are_ready(own.values()) for _, own in by_head) and holds_device_tensors(arguments):
+            by_head = self._by_head(self._on_host(arguments))
+        for name, own in by_head:
             with InHead(name):
                 batches[name] = self._member(name, is_shared=True)._read(**own)
         return HeadBatches(batches)

@@ -141,7 +141,8 @@ class AveragingMetric(ClassifierMetric[V]):
             self.exclude = None
             return
         numbers: dict[Label, Label] = {name: label for label, name in self._names.items()}
-        self.exclude = self._excluded = tuple(numbers.get(x, x) for x in _label_list(self.exclude, "exclude"))
+        given = (self.exclude,) if isinstance(self.exclude, int | str) else self.exclude
+        self.exclude = self._excluded = tuple(numbers.get(x, x) for x in _label_list(given, "exclude"))
         known = self.labels or ((0,) if self.multilabel or self.class_names else self.exclude)
         if strays := [label for label in self.exclude if type(label) is not type(known[0])]:
             raise ValueError(f"exclude holds {strays[0]!r}, but the classes are like {known[0]!r}")

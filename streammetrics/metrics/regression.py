@@ -50,7 +50,8 @@ class NumberMetric(OutputsMetric[NumberOrArray]):
 
     def _needs(self) -> Needs:
         cells = self._skips_cells or isinstance(self, MomentMetric)
-        return Needs(numbers=True, columns=True, cells=cells, output_axes=frozenset([self.output_axis]))
+        axes, each_output = frozenset([self.output_axis]), self.multioutput not in ("uniform_average", "pooled")
+        return Needs(numbers=True, columns=True, cells=cells, output_axes=axes, each_output=each_output)
 
     def _meaning(self) -> dict[str, Any]:
         # The two read one state, and differ only for several outputs, where the receiver's choice holds.

@@ -189,3 +189,36 @@ def test_weights_along_the_outputs_are_not_taken_for_weights_of_rows():
     y = np.zeros((2, 3, 3))
     with pytest.raises(sm.DataError, match=r"sample_weight has shape \(2, 3, 1\)"):
         sm.MeanAbsoluteError(output_axis=1).update(y, y, sample_weight=np.ones((2, 3, 1)))
+
+
+def test_a_weight_for_each_step_ahead():
+    y, p = np.random.default_rng(0).random((2, 5, 3, 3))
+    weights = np.array([1.0, 2, 4])
+    expected = np.average(abs(y - p), 1, weights).mean(0)
+    by_sensor = sm.MeanAbsoluteError(output_axis=2, multioutput="raw_values")
+    for metric, value in ((by_sensor, expected), (sm.MeanAbsoluteError(), expected.mean())):
+        assert metric.update(y, p, sample_weight=weights[None, :, None]).compute() == pytest.approx(value)
+
+
+@pytest.mark.parametrize("multioutput", ["raw_values", "variance_weighted", [1, 2, 3]])
+def test_a_setting_for_outputs_needs_their_axis(multioutput):
+    y = np.random.default_rng(0).random((4, 3, 2))
+    with pytest.raises(sm.DataError, match="output_axis="):
+        sm.R2Score(multioutput=multioutput).update(y, y)
+    assert np.all(sm.R2Score(multioutput=multioutput, output_axis=1).update(y, y).compute() == 1)
+
+
+def test_masks_with_a_channel_for_each_label_are_not_pooled_in_silence():
+    truth = np.array([[[[1, 1], [1, 0]], [[1, 0], [0, 0]]]])
+    scores = np.array([[[[0.9, 0.9], [0.9, 0.1]], [[0.1, 0.9], [0.1, 0.1]]]])
+    settings = {"average": "macro", "threshold": 0.5, "class_axis": 1}
+    with pytest.raises(sm.DataError, match="multilabel=True"):
+        sm.Dice(**settings).update(truth, scores)
+    assert sm.Dice(**settings, multilabel=True).update(truth, scores).compute() == 0.5
+    assert sm.Dice(**settings, multilabel=False).update(truth, scores).compute() == 0.75
+
+
+@pytest.mark.parametrize(("background", "other"), [(0, 1), ("O", "PER")])
+def test_one_class_to_exclude_needs_no_list(background, other):
+    metric = sm.Recall(average="macro", exclude=background)
+    assert metric.update([background, other, other], [background, other, background]).compute() == 0.5

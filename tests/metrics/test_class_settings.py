@@ -107,7 +107,7 @@ def test_each_label_may_have_its_own_threshold(average):
     ("settings", "message"),
     [
         ({"exclude": [0]}, "needs one, such as average='macro'"),
-        ({"average": "macro", "exclude": 0}, "exclude must be a list"),
+        ({"average": "macro", "exclude": 0.5}, "exclude must be a list"),
         ({"average": "macro", "labels": [0], "exclude": [0]}, "leaves none"),
         ({"average": "macro", "class_names": ["a"], "exclude": ["A"]}, "exclude holds 'A'"),
         ({"average": "macro", "multilabel": True, "labels": ["a"], "exclude": ["A"]}, "some of the labels"),
