@@ -71,7 +71,7 @@ class Overlap(NamedTuple):
 def overlaps(parts: Sequence[Sequence[Cursor]]) -> Iterator[Overlap]:
     """The inputs that two parts have both counted, judged by their fingerprints."""
     inputs = [(place, cursor) for place, cursors in enumerate(parts) for cursor in cursors if cursor.rows]
-    known = {unnumbered(cursor.origin) for _, cursor in inputs}
+    known = {unnumbered(cursor.origin) for cursors in parts for cursor in cursors}  # a live log may have no rows yet
     logs = {cursor.origin: log_name(cursor.origin, known) for _, cursor in inputs}
 
     def scopes(cursor: Cursor) -> list[Hashable]:

@@ -118,3 +118,14 @@ def check_merge(one, other):
             merged(parts)
     else:
         assert merged(parts).metric.count == len(one[1] | other[1])
+
+
+def test_an_empty_live_log_still_shows_merge_that_dated_files_are_its_generations(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("logs").mkdir()
+    Path("logs/log.csv").write_text("y,p\n")
+    for day in (1, 2):
+        (archive := Path(f"logs/log-2026010{day}.csv")).write_text("y,p\n0,1\n0,2\n")
+        finished("logs", remember=True).save(f"{day}.sm")
+        archive.rename(f"moved-{day}")  # which keeps its inode from being used again
+    check_merge(("1.sm", {1, 2}), ("2.sm", {1, 2}))
