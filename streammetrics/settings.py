@@ -92,7 +92,7 @@ class Configured:
         value = getattr(self, name)
         if value is None and self._declared.parameters[name].default is None:
             return
-        if not (isinstance(value, kind) and low <= value <= high):
+        if not (isinstance(value, kind) and low <= value <= high) or (kind is int and isinstance(value, bool)):
             what = "a whole number" if kind is int else "a number"
             raise ValueError(f"{name} must be {what} from {low} to {high}, not {value!r}")
 

@@ -264,6 +264,12 @@ class Ratios(NamedTuple):
     negative: float
 
 
+def _check_stand_in(given: Any, values: int) -> None:
+    parts = given if isinstance(given, tuple) and len(given) == values > 1 else [given]
+    if not all(isinstance(part, int | float) for part in parts):
+        raise ValueError(f"replace_undefined_by must be a number{' or a pair' * (values > 1)}, not {given!r:.80}")
+
+
 class LikelihoodRatios(LabelMetric[Ratios]):
     """How a positive and a negative prediction each multiply the odds: `(tpr / fpr, fnr / tnr)`.
 
@@ -279,6 +285,7 @@ class LikelihoodRatios(LabelMetric[Ratios]):
         super()._check()
         if isinstance(self.replace_undefined_by, Mapping):
             self.replace_undefined_by = self.replace_undefined_by["LR+"], self.replace_undefined_by["LR-"]
+        _check_stand_in(self.replace_undefined_by, 2)
         if self.labels and self.pos_label is None:
             self.pos_label = self.labels[-1]
 
@@ -317,6 +324,7 @@ class CohenKappa(LabelMetric[float]):
 
     def _check(self) -> None:
         super()._check()
+        _check_stand_in(self.replace_undefined_by, 1)
         self._choose("weights", None, "linear", "quadratic")
 
     def _value(self, counts: Counts) -> Any:

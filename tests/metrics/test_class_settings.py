@@ -121,3 +121,15 @@ def test_each_label_may_have_its_own_threshold(average):
 def test_settings_that_cannot_be_meant_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         sm.F1Score(**settings)
+
+
+@pytest.mark.parametrize("cls", [sm.CohenKappa, sm.LikelihoodRatios])
+@pytest.mark.parametrize("stand_in", ["", None, [0, 1, 2]])
+def test_what_replaces_an_undefined_value_must_be_a_number(cls, stand_in):
+    with pytest.raises(ValueError, match="replace_undefined_by must be a number"):
+        cls(replace_undefined_by=stand_in)
+
+
+def test_true_is_no_number_of_bins():
+    with pytest.raises(ValueError, match="n_bins must be a whole number"):
+        sm.CalibrationCurve(n_bins=True)
