@@ -266,7 +266,7 @@ class Ratios(NamedTuple):
 
 def _check_stand_in(given: Any, values: int) -> None:
     parts = given if isinstance(given, tuple) and len(given) == values > 1 else [given]
-    if not all(isinstance(part, int | float) for part in parts):
+    if not all(isinstance(part, int | float | np.number) for part in parts):
         raise ValueError(f"replace_undefined_by must be a number{' or a pair' * (values > 1)}, not {given!r:.80}")
 
 
